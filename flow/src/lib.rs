@@ -1,0 +1,1 @@
+//! Design folders, and everything that runs or feeds an outside tool.

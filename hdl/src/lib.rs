@@ -1,0 +1,1 @@
+//! A typed netlist builder and its Verilog printer.

@@ -1,0 +1,7 @@
+//! From a network to a hardware plan, and from the plan to a netlist.
+
+mod request;
+mod summary;
+
+pub use request::{Datapath, Goal, LayerOptions, MemoryKind, Request};
+pub use summary::{Estimate, LayerSummary, Parallelism, Probe, StreamPort, Summary};

@@ -1,0 +1,100 @@
+//! The few operations that cover every model.
+
+use ndarray::{Array2, ArrayD};
+use serde::{Deserialize, Serialize};
+
+use crate::scalar::{self, Rounding, Step};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Op {
+    /// Its `ranges` are the same on every channel: the codes that the host clamps to.
+    Input(Port),
+    /// Passes its operand through.
+    Output(Port),
+    Window(Window),
+    MatVec(MatVec),
+    Map(Map),
+    Reduce(Reduce),
+    Combine(Combine),
+}
+
+/// How a tensor of the model relates to the codes that cross the design's boundary.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Port {
+    pub name: String,
+    /// The model's own shape, without the batch axis.
+    pub shape: Vec<usize>,
+    /// The codes are the tensor transposed by `order` and flattened row-major.
+    pub order: Vec<usize>,
+    /// `value = scale * code + offset`. Both broadcast to `shape`.
+    pub scale: ArrayD<f64>,
+    pub offset: ArrayD<f64>,
+    /// How a host rounds an input. `interface.json` can state only `HalfEven`, `HalfAway`,
+    /// `Floor` and `Ceil`.
+    pub rounding: Rounding,
+}
+
+/// A sliding window along one axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Axis {
+    pub kernel: usize,
+    pub stride: usize,
+    pub dilation: usize,
+    pub pad_before: usize,
+    pub pad_after: usize,
+}
+
+impl Axis {
+    pub const POINT: Self = Self { kernel: 1, stride: 1, dilation: 1, pad_before: 0, pad_after: 0 };
+}
+
+/// Gathers each output pixel's taps. With `C` input channels, tap `(y, x)` of channel `c` becomes
+/// channel `(y * columns.kernel + x) * C + c`. A window over the whole frame is a flatten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    pub rows: Axis,
+    pub columns: Axis,
+    /// The code that padding holds.
+    pub fill: i64,
+}
+
+/// Multiplies each pixel's channels by a matrix. A bias is part of the `Map` or `Port` after it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MatVec {
+    /// One row for each output channel.
+    pub weights: Array2<i32>,
+}
+
+/// A monotone function from integer to integer, for each channel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Map {
+    /// Float64 steps whose result is always a whole number.
+    Steps(Vec<Vec<Step>>),
+    /// `gain * x + offset`, in integers.
+    Affine { gain: Vec<i64>, offset: Vec<i64> },
+}
+
+impl Map {
+    pub fn apply(&self, channel: usize, x: i64) -> i64 {
+        match self {
+            Self::Steps(steps) => scalar::evaluate(&steps[channel], x as f64) as i64,
+            Self::Affine { gain, offset } => gain[channel] * x + offset[channel],
+        }
+    }
+}
+
+/// Folds the taps of the `Window` before it: `taps * C` channels become `C`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reduce {
+    Max,
+}
+
+/// Joins two tensors of one shape, element by element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Combine {
+    Add,
+}

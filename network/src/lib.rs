@@ -1,0 +1,7 @@
+//! Network graphs, their importers and their reference interpreters.
+
+mod diagnostic;
+pub mod integer;
+pub mod scalar;
+
+pub use diagnostic::{Diagnostic, Diagnostics};
