@@ -4,6 +4,7 @@
 
 mod op;
 mod range;
+mod reference;
 
 use petgraph::Direction;
 use petgraph::stable_graph::StableDiGraph;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use op::{Axis, Combine, Map, MatVec, Op, Port, Reduce, Window};
 pub use petgraph::stable_graph::NodeIndex as NodeId;
 pub use range::Range;
+pub use reference::{Codes, Reference};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Shape {

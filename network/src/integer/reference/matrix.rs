@@ -1,0 +1,44 @@
+//! Exact matrix-vector products, in 16-bit lanes wherever the operands allow.
+
+use ndarray::Array2;
+
+pub struct Matrix<'g> {
+    weights: &'g Array2<i32>,
+    /// The weights row by row, if they all fit.
+    narrow: Option<Vec<i16>>,
+    /// The largest input magnitude that fits 16 bits and cannot overflow a 32-bit sum.
+    narrow_limit: u64,
+}
+
+impl<'g> Matrix<'g> {
+    pub fn new(weights: &'g Array2<i32>) -> Self {
+        let narrow = weights.iter().map(|&weight| i16::try_from(weight).ok()).collect();
+        let masses = weights
+            .rows()
+            .into_iter()
+            .map(|row| row.iter().map(|weight| u64::from(weight.unsigned_abs())).sum::<u64>());
+        let heaviest = masses.fold(1, u64::max);
+        Self { weights, narrow, narrow_limit: (i32::MAX as u64 / heaviest).min(i16::MAX as u64) }
+    }
+
+    pub fn multiply(&self, input: &[i64], output: &mut [i64]) {
+        match &self.narrow {
+            Some(weights) if input.iter().all(|x| x.unsigned_abs() <= self.narrow_limit) => {
+                let input: Vec<i16> = input.iter().map(|&x| x as i16).collect();
+                for (sum, row) in output.iter_mut().zip(weights.chunks(input.len())) {
+                    *sum = narrow_dot(row, &input).into();
+                }
+            }
+            _ => {
+                for (sum, row) in output.iter_mut().zip(self.weights.rows()) {
+                    *sum = row.iter().zip(input).map(|(&weight, x)| i64::from(weight) * x).sum();
+                }
+            }
+        }
+    }
+}
+
+/// The sum cannot wrap; saying that it may lets the loop vectorise under overflow checks too.
+fn narrow_dot(a: &[i16], b: &[i16]) -> i32 {
+    a.iter().zip(b).fold(0, |sum, (&a, &b)| sum.wrapping_add(i32::from(a) * i32::from(b)))
+}
