@@ -2,6 +2,7 @@
 
 mod diagnostic;
 pub mod integer;
+pub mod samples;
 pub mod scalar;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
