@@ -56,7 +56,7 @@ fn a_damaged_array_is_refused_with_the_cause() {
 
 #[test]
 fn what_is_written_reads_back_and_no_prefix_of_an_array_does() {
-    let samples = vec![array![[0.1, -2e-30, 3.0]], array![[1., 2., 3., 4., 5., 6.]]];
+    let samples = [array![[0.1, -2e-30, 3.0]], array![[1., 2., 3., 4., 5., 6.]]];
     let tensors = [Tensor { name: "17", ..X }, IMAGE];
     for (format, count) in [(Format::Npy, 1), (Format::Npz, 2), (Format::Csv, 1), (Format::Csv, 2)]
     {
