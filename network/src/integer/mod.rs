@@ -2,9 +2,13 @@
 //!
 //! Every tensor is `rows x columns x channels` of integer codes, channels innermost.
 
+mod dump;
+mod geometry;
+mod infer;
 mod op;
 mod range;
 mod reference;
+mod verify;
 
 use petgraph::Direction;
 use petgraph::stable_graph::StableDiGraph;

@@ -1,0 +1,259 @@
+//! Writes small ONNX models, for tests and examples.
+//!
+//! ```
+//! use hdlgen_network::onnx::builder::{Model, Quant};
+//!
+//! let model = Model::new();
+//! let x = model.input("x", &[1, 8, 8]).quant(Quant::unsigned(8, 1.0));
+//! let weights = model.floats(&[2, 1, 3, 3], [0.5; 18]).quant(Quant::signed(4, 0.25));
+//! x.op("Conv", &[weights]).with("pads", [1, 1, 1, 1]).named("conv").output("y");
+//!
+//! let network = hdlgen_network::onnx::import(&model.to_bytes()).unwrap();
+//! assert_eq!(network.layers().last().unwrap().shape, [2, 8, 8]);
+//! ```
+
+use std::cell::RefCell;
+
+use prost::Message;
+
+use super::datatype::FINN_DATATYPE;
+use super::ops::{QONNX_DOMAINS, is_qonnx};
+use super::proto::{self, AttributeType, DataType};
+
+/// A model under construction. It checks nothing, so that tests can write faulty ones.
+#[derive(Default)]
+pub struct Model {
+    graph: RefCell<proto::Graph>,
+}
+
+/// A tensor of a model: an input, a constant or a node's result.
+#[derive(Clone, Copy)]
+pub struct Tensor<'m> {
+    model: &'m Model,
+    origin: Origin,
+}
+
+/// An index into one of the graph's lists.
+#[derive(Clone, Copy)]
+enum Origin {
+    Input(usize),
+    Initialiser(usize),
+    Node(usize),
+    Absent,
+}
+
+impl Model {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A float32 input of this shape, after a batch axis of one.
+    pub fn input(&self, name: &str, shape: &[usize]) -> Tensor<'_> {
+        let sizes = [1].iter().chain(shape).map(|&size| Some(size as i64));
+        self.input_with_axes(name, &sizes.collect::<Vec<_>>())
+    }
+
+    /// A float32 input with exactly these axes; `None` is a dynamic one.
+    pub fn input_with_axes(&self, name: &str, axes: &[Option<i64>]) -> Tensor<'_> {
+        let dim = axes.iter().map(|&dim_value| proto::Dimension { dim_value }).collect();
+        let inputs = &mut self.graph.borrow_mut().input;
+        inputs.push(value_info(name, Some(proto::Shape { dim })));
+        Tensor { model: self, origin: Origin::Input(inputs.len() - 1) }
+    }
+
+    /// A float32 constant, row-major.
+    pub fn floats(&self, shape: &[usize], values: impl IntoIterator<Item = f32>) -> Tensor<'_> {
+        self.initialiser(shape, DataType::Float, values.into_iter().flat_map(f32::to_le_bytes))
+    }
+
+    pub fn scalar(&self, value: f32) -> Tensor<'_> {
+        self.floats(&[], [value])
+    }
+
+    /// An int64 list.
+    pub fn ints(&self, values: &[i64]) -> Tensor<'_> {
+        let bytes = values.iter().copied().flat_map(i64::to_le_bytes);
+        self.initialiser(&[values.len()], DataType::Int64, bytes)
+    }
+
+    /// Stands for an optional input that is left out.
+    pub fn absent(&self) -> Tensor<'_> {
+        Tensor { model: self, origin: Origin::Absent }
+    }
+
+    /// A node, named after its operator and its place. Quantisers get QONNX's domain.
+    pub fn op(&self, operator: &str, inputs: &[Tensor]) -> Tensor<'_> {
+        let input = inputs.iter().map(|tensor| tensor.name()).collect();
+        let nodes = &mut self.graph.borrow_mut().node;
+        let name = format!("{operator}_{}", nodes.len());
+        nodes.push(proto::Node {
+            input,
+            output: vec![format!("{name}_out")],
+            name,
+            op_type: operator.into(),
+            attribute: Vec::new(),
+            domain: if is_qonnx(operator) { QONNX_DOMAINS[0].into() } else { String::new() },
+        });
+        Tensor { model: self, origin: Origin::Node(nodes.len() - 1) }
+    }
+
+    /// The contents of an `.onnx` file, of opset 13.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let graph = proto::Graph { name: "model".into(), ..self.graph.borrow().clone() };
+        let opset_import = [("", 13), (QONNX_DOMAINS[0], 2)]
+            .map(|(domain, version)| proto::OperatorSet { domain: domain.into(), version });
+        let model =
+            proto::Model { ir_version: 8, graph: Some(graph), opset_import: opset_import.into() };
+        model.encode_to_vec()
+    }
+
+    fn initialiser(
+        &self,
+        shape: &[usize],
+        data_type: DataType,
+        bytes: impl Iterator<Item = u8>,
+    ) -> Tensor<'_> {
+        let tensors = &mut self.graph.borrow_mut().initializer;
+        tensors.push(proto::Tensor {
+            name: format!("constant_{}", tensors.len()),
+            dims: shape.iter().map(|&size| size as i64).collect(),
+            data_type: data_type.into(),
+            raw_data: bytes.collect(),
+            ..proto::Tensor::default()
+        });
+        Tensor { model: self, origin: Origin::Initialiser(tensors.len() - 1) }
+    }
+}
+
+impl<'m> Tensor<'m> {
+    /// A node whose first input is this tensor.
+    pub fn op(self, operator: &str, others: &[Tensor<'m>]) -> Self {
+        self.model.op(operator, &[&[self], others].concat())
+    }
+
+    /// A `Quant` node with one scale and one zero point.
+    pub fn quant(self, quant: Quant) -> Self {
+        let Quant { bits, signed, narrow, scale, zero_point, rounding } = quant;
+        self.op("Quant", &[scale, zero_point, bits as f32].map(|x| self.model.scalar(x)))
+            .with("signed", i64::from(signed))
+            .with("narrow", i64::from(narrow))
+            .with("rounding_mode", rounding)
+    }
+
+    /// Sets an attribute of the node that yields this tensor.
+    pub fn with(self, name: &str, value: impl Into<Attribute>) -> Self {
+        self.edit_node(|node| {
+            node.attribute.retain(|attribute| attribute.name != name);
+            node.attribute.push(proto::Attribute { name: name.into(), ..value.into().0 });
+        })
+    }
+
+    /// Names the node that yields this tensor.
+    pub fn named(self, name: &str) -> Self {
+        self.edit_node(|node| node.name = name.into())
+    }
+
+    /// Sets the domain of the node that yields this tensor.
+    pub fn in_domain(self, domain: &str) -> Self {
+        self.edit_node(|node| node.domain = domain.into())
+    }
+
+    /// Annotates it with a FINN datatype, such as `BIPOLAR` or `INT4`.
+    pub fn datatype(self, datatype: &str) -> Self {
+        let entry = proto::Entry { key: FINN_DATATYPE.into(), value: datatype.into() };
+        let annotation = proto::Annotation { tensor_name: self.name(), entries: vec![entry] };
+        self.model.graph.borrow_mut().quantization_annotation.push(annotation);
+        self
+    }
+
+    /// Makes it an output of the model, through an `Identity` that gives it this name.
+    pub fn output(self, name: &str) {
+        self.op("Identity", &[]).edit_node(|node| node.output = vec![name.into()]);
+        self.model.graph.borrow_mut().output.push(value_info(name, None));
+    }
+
+    fn name(self) -> String {
+        let graph = self.model.graph.borrow();
+        match self.origin {
+            Origin::Input(index) => graph.input[index].name.clone(),
+            Origin::Initialiser(index) => graph.initializer[index].name.clone(),
+            Origin::Node(index) => graph.node[index].output[0].clone(),
+            Origin::Absent => String::new(),
+        }
+    }
+
+    fn edit_node(self, edit: impl FnOnce(&mut proto::Node)) -> Self {
+        let Origin::Node(index) = self.origin else { panic!("no node yields this tensor") };
+        edit(&mut self.model.graph.borrow_mut().node[index]);
+        self
+    }
+}
+
+fn value_info(name: &str, shape: Option<proto::Shape>) -> proto::ValueInfo {
+    let tensor_type = Some(proto::TensorType { elem_type: DataType::Float.into(), shape });
+    proto::ValueInfo { name: name.into(), r#type: Some(proto::Type { tensor_type }) }
+}
+
+/// The parameters of a `Quant` node.
+#[derive(Clone, Copy, Debug)]
+pub struct Quant {
+    pub bits: u32,
+    pub signed: bool,
+    pub narrow: bool,
+    pub scale: f32,
+    pub zero_point: f32,
+    /// QONNX's name for the mode, such as `ROUND` or `FLOOR`.
+    pub rounding: &'static str,
+}
+
+impl Quant {
+    pub fn signed(bits: u32, scale: f32) -> Self {
+        Self { bits, signed: true, narrow: false, scale, zero_point: 0.0, rounding: "ROUND" }
+    }
+
+    pub fn unsigned(bits: u32, scale: f32) -> Self {
+        Self { signed: false, ..Self::signed(bits, scale) }
+    }
+}
+
+/// An attribute's value: an integer, a float, a string or a list of integers.
+#[derive(Clone, Debug)]
+pub struct Attribute(proto::Attribute);
+
+impl Attribute {
+    fn of(kind: AttributeType, fill: impl FnOnce(&mut proto::Attribute)) -> Self {
+        let mut attribute = proto::Attribute { r#type: kind.into(), ..Default::default() };
+        fill(&mut attribute);
+        Self(attribute)
+    }
+}
+
+impl From<i64> for Attribute {
+    fn from(value: i64) -> Self {
+        Self::of(AttributeType::Int, |attribute| attribute.i = Some(value))
+    }
+}
+
+impl From<f32> for Attribute {
+    fn from(value: f32) -> Self {
+        Self::of(AttributeType::Float, |attribute| attribute.f = Some(value))
+    }
+}
+
+impl From<&str> for Attribute {
+    fn from(value: &str) -> Self {
+        Self::of(AttributeType::String, |attribute| attribute.s = Some(value.into()))
+    }
+}
+
+impl From<Vec<i64>> for Attribute {
+    fn from(values: Vec<i64>) -> Self {
+        Self::of(AttributeType::Ints, |attribute| attribute.ints = values)
+    }
+}
+
+impl<const N: usize> From<[i64; N]> for Attribute {
+    fn from(values: [i64; N]) -> Self {
+        values.to_vec().into()
+    }
+}

@@ -1,0 +1,64 @@
+//! The ONNX and QONNX importer. Nothing outside this module knows the format.
+
+mod attributes;
+pub mod builder;
+mod call;
+mod constant;
+mod datatype;
+mod graph;
+mod ops;
+mod proto;
+
+use std::fs;
+use std::path::Path;
+
+use prost::Message;
+use prost::bytes::Buf;
+
+use crate::{Diagnostic, Diagnostics, Network, limits};
+
+pub use ops::operators;
+
+/// Imports a model from memory. It can have no external data.
+pub fn import(bytes: &[u8]) -> Result<Network, Diagnostics> {
+    decode(bytes, None)
+}
+
+/// Imports a model file, with any external data that lies inside its folder.
+pub fn import_file(path: &Path) -> Result<Network, Diagnostics> {
+    let unreadable = |error| {
+        Diagnostic::new(
+            format!("cannot read {}: {error}", path.display()),
+            "give the path of an .onnx file",
+        )
+    };
+    if fs::metadata(path).map_err(unreadable)?.len() > limits::FILE_BYTES {
+        return Err(limits::exceeded("the file", limits::FILE_BYTES, "bytes").into());
+    }
+    // Shared, so that tensors borrow their raw data from it and copy nothing.
+    let bytes = prost::bytes::Bytes::from(fs::read(path).map_err(unreadable)?);
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    decode(bytes, Some(folder.unwrap_or(Path::new("."))))
+}
+
+fn decode(bytes: impl Buf, folder: Option<&Path>) -> Result<Network, Diagnostics> {
+    if !bytes.has_remaining() {
+        return Err(Diagnostic::new("the file is empty", "export or copy the model again").into());
+    }
+    let Ok(proto::Model { graph: Some(graph), opset_import, .. }) = proto::Model::decode(bytes)
+    else {
+        return Err(not_a_model().into());
+    };
+    // The operator sets come last in a file, so a cut just before them leaves a valid message.
+    if opset_import.is_empty() {
+        return Err(not_a_model().into());
+    }
+    graph::import(&graph, folder)
+}
+
+fn not_a_model() -> Diagnostic {
+    Diagnostic::new(
+        "the file is not an ONNX model, or is cut short",
+        "export the model as ONNX (from Brevitas, with export_qonnx), or copy it again",
+    )
+}
