@@ -1,7 +1,31 @@
 //! Hardware building blocks, each with its cost model.
+//!
+//! A primitive is a struct of parameters with `build`, which describes its module, `cost`, and,
+//! if it is a pipeline, `latency`. Those in [`stream`] speak AXI-Stream. The rest make up a layer:
+//! they have no enable, and run freely once the [`Sequencer`] has started a step.
 
+pub mod array;
+mod format;
+mod inlet;
+mod parts;
+mod reducer;
+mod rescale;
 mod resources;
+mod sequencer;
+mod serialiser;
+mod site;
+pub mod stream;
 mod technology;
+mod thresholds;
+pub mod window;
 
+pub use format::{Format, Layout, counted};
+pub use inlet::Inlet;
+pub use reducer::{Fold, Reducer};
+pub use rescale::{Line, Rescale, Ties};
 pub use resources::Resources;
-pub use technology::{BlockRam, Dsp, LutRam, Technology};
+pub use sequencer::{Results, Sequencer};
+pub use serialiser::Serialiser;
+pub use site::Site;
+pub use technology::{BlockRam, Dsp, LutRam, Target, Technology};
+pub use thresholds::Thresholds;

@@ -2,6 +2,22 @@
 
 use serde::Deserialize;
 
+/// A family, and how scarce its block RAM is in this design.
+#[derive(Clone, Copy, Debug)]
+pub struct Target<'a> {
+    pub technology: &'a Technology,
+    /// A memory goes into block RAM if that saves more than this many LUTs for each block.
+    pub luts_per_block: f64,
+}
+
+impl Target<'_> {
+    /// The same family, with every memory that can be in block RAM, or with none.
+    #[must_use]
+    pub fn with_blocks(self, wanted: bool) -> Self {
+        Self { luts_per_block: if wanted { f64::NEG_INFINITY } else { f64::INFINITY }, ..self }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Technology {

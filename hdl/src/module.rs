@@ -1,0 +1,177 @@
+//! The netlist of one module, in the order in which its author told it.
+
+use std::rc::Rc;
+
+use bitvec::vec::BitVec;
+
+use crate::expr::{Expr, Kind, Type};
+use crate::ops::Operand;
+use crate::size::{Size, bits_for};
+
+pub(crate) const CLOCK: &str = "aclk";
+pub(crate) const RESET: &str = "aresetn";
+
+/// One word of a ROM, least significant bit first.
+pub type Word = BitVec<u64>;
+
+/// A port's name, and what it is connected to.
+pub type Connection = (String, Expr);
+
+/// A checked module. Instances share it.
+#[derive(Clone, Debug)]
+pub struct Module(pub(crate) Rc<Netlist>);
+
+impl Module {
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Netlist {
+    pub name: String,
+    pub header: String,
+    /// `parameter`s and `localparam`s.
+    pub parameters: Vec<Parameter>,
+    /// What the names of this instance's ROM files start with, if instances differ in that.
+    pub rom_set: Option<String>,
+    pub ports: Vec<Port>,
+    pub sections: Vec<Section>,
+    pub has_clock: bool,
+    pub has_reset: bool,
+}
+
+impl Netlist {
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        self.sections.iter().flat_map(|section| &section.items)
+    }
+
+    pub fn port(&self, name: &str) -> Option<&Port> {
+        self.ports.iter().find(|port| port.signal.name == name)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Parameter {
+    pub value: ParameterValue,
+    pub note: String,
+}
+
+#[derive(Debug)]
+pub(crate) enum ParameterValue {
+    Size(Size),
+    Constant(Expr),
+}
+
+#[derive(Debug)]
+pub(crate) struct Signal {
+    pub name: String,
+    pub ty: Type,
+    pub note: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct Port {
+    pub signal: Signal,
+    pub is_output: bool,
+}
+
+/// A comment and the items that it explains.
+#[derive(Debug, Default)]
+pub(crate) struct Section {
+    pub comment: String,
+    pub items: Vec<Item>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Item {
+    /// A signal that a later item drives.
+    Net(Signal),
+    Wire(Signal, Expr),
+    /// Repeated for each value of the loops' indices.
+    Assign {
+        target: Expr,
+        value: Expr,
+        loops: Vec<Size>,
+    },
+    Register(Register),
+    Memory(Memory),
+    Write {
+        memory: Memory,
+        enable: Expr,
+        address: Expr,
+        data: Expr,
+    },
+    Instance(Instance),
+}
+
+/// How a signal changes on the clock. The first update whose condition holds wins.
+#[derive(Debug)]
+pub struct Register {
+    pub(crate) target: Expr,
+    pub(crate) reset: Option<Expr>,
+    pub(crate) updates: Vec<(Expr, Expr)>,
+}
+
+impl Register {
+    /// Only control state should have a reset: one on data keeps it out of DSP and RAM blocks.
+    pub fn reset(&mut self, value: impl Operand) -> &mut Self {
+        self.reset = Some(value.beside(&self.target));
+        self
+    }
+
+    pub fn when(&mut self, condition: &Expr, value: impl Operand) -> &mut Self {
+        let settled = self.updates.last().is_some_and(|(last, _)| last.value() == Some(1));
+        if !settled && condition.value() != Some(0) {
+            self.updates.push((condition.clone(), value.beside(&self.target)));
+        }
+        self
+    }
+
+    pub fn otherwise(&mut self, value: impl Operand) {
+        self.when(&Expr::bool(true), value);
+    }
+}
+
+/// What a memory should be built from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Storage {
+    Block,
+    LutRam,
+    /// Plain logic for a ROM, flip-flops for a RAM.
+    Logic,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Memory(pub(crate) Rc<Array>);
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Array {
+    pub name: String,
+    pub width: Size,
+    pub depth: Size,
+    pub storage: Storage,
+    /// Present in a ROM.
+    pub contents: Option<Vec<Word>>,
+}
+
+impl Memory {
+    pub fn address_bits(&self) -> usize {
+        bits_for(self.0.depth.get().saturating_sub(1))
+    }
+
+    /// A block RAM's read must go straight into a register, and means nothing on a clock that
+    /// writes the same word.
+    pub fn read(&self, address: &Expr) -> Expr {
+        Expr::new(&self.0.width, Kind::Read { memory: self.clone(), address: address.clone() })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Instance {
+    pub name: String,
+    pub module: Module,
+    /// Indices of the generate loops around it, outermost first.
+    pub loops: Vec<Size>,
+    pub connections: Vec<Connection>,
+}

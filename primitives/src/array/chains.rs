@@ -1,0 +1,311 @@
+//! The DSP datapath: systolic chains, in which each multiplier adds its products to the sum from
+//! the one before. A *rank* is the multipliers at one place in all the chains. It works one clock
+//! after the rank before, and has a ROM of its own, so only the address has to be delayed for it.
+
+use hdl::{Expr, Module, Result, Size, Storage, Type, cat};
+
+use super::packing::{Lanes, Packing, lend};
+use super::{Terms, Tile, Weights};
+use crate::parts::memory::{Shape, delay_cost, look_up, look_up_cost, pack};
+use crate::parts::multiplier::multiply_add_cost;
+use crate::{Format, Resources, Site, Target, counted};
+
+/// The operand, product and sum registers of a DSP block.
+const MULTIPLIER_LATENCY: usize = 3;
+
+pub(super) struct Chains {
+    tile: Tile,
+    packing: Packing,
+    lanes: Lanes,
+    /// Chains that one sum's lanes are shared among.
+    segments: usize,
+}
+
+impl Chains {
+    pub fn new(tile: Tile, packing: Packing) -> Self {
+        let segments = tile.lanes().div_ceil(packing.chain);
+        let packing = Packing { chain: tile.lanes().div_ceil(segments), ..packing };
+        Self { tile, packing, lanes: packing.lanes(tile.activation, tile.weights), segments }
+    }
+
+    /// The input lanes of a rank. If they do not come out even, the first rank has fewer.
+    fn lanes_of(&self, rank: usize) -> std::ops::Range<usize> {
+        let end = self.tile.lanes() - (self.packing.chain - 1 - rank) * self.segments;
+        end.saturating_sub(self.segments)..end
+    }
+
+    /// The multipliers that share one input lane, as groups of pixels and of outputs.
+    fn groups(&self) -> (usize, usize) {
+        (self.tile.pixels / self.packing.pixels, self.tile.outputs / self.packing.outputs)
+    }
+
+    fn rom(&self, rank: usize) -> Shape {
+        let weights = self.lanes_of(rank).len() * self.tile.outputs;
+        Shape::rom(self.tile.words(), weights * self.lanes.weight.bits)
+    }
+
+    /// Every rank is one module in the Verilog, so the fullest decides where the ROMs go.
+    fn storage(&self, target: Target) -> Storage {
+        self.rom(self.packing.chain - 1).storage(target)
+    }
+
+    pub fn terms(&self) -> Terms {
+        let latency = self.tile.meeting() + self.packing.chain + MULTIPLIER_LATENCY;
+        Terms { count: self.segments, format: Format::unsigned(self.lanes.bits), latency }
+    }
+
+    pub fn step_excess(&self) -> i128 {
+        self.lanes.seed * self.segments as i128
+    }
+
+    pub fn cost(&self, target: Target) -> Resources {
+        let Lanes { activations_bits, weights_bits, sum_bits, .. } = self.lanes;
+        let multiplier =
+            multiply_add_cost(target.technology, activations_bits, weights_bits, sum_bits);
+        let (pixel_groups, output_groups) = self.groups();
+        let skews = (0..self.packing.chain).map(|rank| {
+            let bits = self.lanes_of(rank).len() * self.tile.pixels * self.tile.activation.bits;
+            delay_cost(target.technology, bits, rank + 2)
+        });
+        let (last, storage) = (self.packing.chain - 1, self.storage(target));
+        multiplier * (self.tile.lanes() * pixel_groups * output_groups)
+            + skews.sum()
+            + look_up_cost(self.rom(0), storage, target.technology)
+            + look_up_cost(self.rom(last), storage, target.technology) * last
+            + Resources::logic(0, self.packing.chain * hdl::bits_for(self.tile.words()))
+    }
+
+    pub fn build(&self, site: &Site, target: Target, weights: Weights) -> Result<Module> {
+        let (tile, packing, lanes) = (self.tile, self.packing, self.lanes);
+        let (pixel_groups, output_groups) = self.groups();
+        let mut facts = tile.facts();
+        facts.push((
+            "Chains",
+            format!(
+                "{} for each sum, of up to {} with {} each",
+                self.segments,
+                counted(packing.chain, "multiplier"),
+                counted(packing.products(), "product")
+            ),
+        ));
+        facts.push(("Latency", format!("{} clocks from the step", self.terms().latency)));
+        let mut m = site.module(
+            "Multiplier array: systolic chains of DSP blocks. A rank holds the multipliers at one \
+             place in every chain, and works one clock after the rank before it.",
+            &facts,
+        );
+        let taps = m.size("TAPS", tile.taps, "");
+        let pixels = m.size("PIXELS", tile.pixels, "");
+        let channels = m.size("CHANNELS", tile.channels, "of each tap");
+        let outputs = m.size("OUTPUTS", tile.outputs, "");
+        let code_bits = m.size("CODE_BITS", tile.activation.bits, "");
+        let input_bits = m.size("INPUT_BITS", &pixels * &code_bits, "one input of every pixel");
+        let segments = m.size("SEGMENTS", self.segments, "chains for each sum");
+        let lane_bits = m.size("LANE_BITS", lanes.bits, "one sum within a multiplier");
+        let chain_bits = m.size("CHAIN_BITS", lanes.sum_bits, "");
+        let chains = m.size("CHAINS", pixel_groups * output_groups, "side by side in a segment");
+        let sums_bits = m.size("SUMS_BITS", &segments * &chains * &chain_bits, "");
+        let seed = (0..packing.products()).map(|lane| lanes.seed << (lane * lanes.bits)).sum();
+        let note = format!("{} in each lane, which keeps its sum positive", lanes.seed);
+        let seed = m.constant("SEED", lanes.sum_bits, seed, &note);
+        let (mut address, mut activations) = tile.inputs(&mut m);
+        let terms = m.output("terms", &segments * &pixels * &outputs * &lane_bits);
+        m.note(&terms, "[segment][pixel][output], each with the seed added");
+
+        let pixel = Size::index("pixel", &pixels);
+        if tile.activation.signed || tile.pixels > 1 && tile.channels > 1 {
+            let lift = if tile.activation.signed {
+                " Flipping the sign bit makes them unsigned."
+            } else {
+                ""
+            };
+            m.section(format!("The activations as [input][pixel].{lift}"));
+            let (tap, channel) = (Size::index("tap", &taps), Size::index("channel", &channels));
+            let code =
+                activations.lane((&tap * &pixels + &pixel) * &channels + &channel, &code_bits);
+            activations = m.net("by_input", &taps * &channels * &input_bits);
+            let place =
+                activations.lane((&tap * &channels + &channel) * &pixels + &pixel, &code_bits);
+            m.assign_each(
+                &[&tap, &channel, &pixel],
+                &place,
+                code ^ Expr::literal(&code_bits, -tile.activation.min()),
+            );
+        }
+
+        let multiplier = self.multiplier(&site.child("multiplier"))?;
+        let mut sums = Expr::zeros(0);
+        for rank in 0..packing.chain {
+            let inputs = self.lanes_of(rank);
+            m.section(match inputs.len() {
+                1 => format!("Input {}.", inputs.start),
+                _ => format!("Inputs {} to {}.", inputs.start, inputs.end - 1),
+            });
+            // Chains that the first rank lacks start at the second.
+            let started = sums.width() / lanes.sum_bits;
+            let seeds = inputs.len() * pixel_groups * output_groups - started;
+            let sums_in = if seeds == 0 { sums } else { cat([sums, seed.repeat(seeds)]) };
+            let is_full = inputs.len() == self.segments;
+            let width = if is_full { sums_bits.clone() } else { sums_in.width().into() };
+            sums = m.net(&format!("sums{rank}"), width);
+            let own = activations.slice(&input_bits * inputs.start, &input_bits * inputs.len());
+            let mut pins =
+                vec![("activations", own), ("sums_in", sums_in), ("sums_out", sums.clone())];
+            if tile.words() > 1 {
+                pins.push(("address_in", address.clone()));
+                address = m.net(&format!("address{rank}"), address.ty());
+                pins.push(("address_out", address.clone()));
+            }
+            let module = self.rank(site, target, rank, weights, &multiplier)?;
+            m.instance(&format!("rank{rank}"), &module, pins);
+        }
+
+        m.section("The lanes at the end of each chain.");
+        let segment = Size::index("segment", &segments);
+        let (pixel_group, output_group) =
+            (Size::index("pixel_group", pixel_groups), Size::index("output_group", output_groups));
+        let (pixel_lane, output_lane) = (
+            Size::index("pixel_lane", packing.pixels),
+            Size::index("output_lane", packing.outputs),
+        );
+        let chain = &segment * &chains + &output_group * pixel_groups + &pixel_group;
+        let lane = &pixel_lane * lanes.pixel_stride + &output_lane * lanes.output_stride;
+        let pixel = &segment * &pixels + &pixel_group * packing.pixels + &pixel_lane;
+        let term = pixel * &outputs + &output_group * packing.outputs + &output_lane;
+        m.assign_each(
+            &[&segment, &output_group, &pixel_group, &output_lane, &pixel_lane],
+            &terms.lane(term, &lane_bits),
+            sums.slice(chain * &chain_bits + lane * &lane_bits, &lane_bits),
+        );
+        m.finish()
+    }
+
+    fn rank(
+        &self,
+        site: &Site,
+        target: Target,
+        rank: usize,
+        weights: Weights,
+        multiplier: &Module,
+    ) -> Result<Module> {
+        let (tile, packing, lanes) = (self.tile, self.packing, self.lanes);
+        let (pixel_groups, output_groups) = self.groups();
+        let lent = match packing.outputs {
+            1 => String::new(),
+            n => format!(
+                ". Within each {n} outputs, a field above a negative one is stored less one"
+            ),
+        };
+        let mut m = site.child("rank").module(
+            "One rank of the multiplier array: a ROM, and a multiplier for each chain.",
+            &[("ROM word", format!("[input][output] of {}{lent}", lanes.weight))],
+        );
+        let inputs = m.generic("INPUTS", self.lanes_of(rank).len(), "one for each segment");
+        let skew = m.generic("SKEW", rank + 1, "clocks that the activations wait for the chain");
+        m.rom_set(site.child(&format!("rank{rank}")).name);
+        let pixel_groups = m.size("PIXEL_GROUPS", pixel_groups, "multipliers that share a weight");
+        let output_groups =
+            m.size("OUTPUT_GROUPS", output_groups, "multipliers that share an activation");
+        let codes_bits =
+            m.size("CODES_BITS", packing.pixels * tile.activation.bits, "of one multiplier");
+        let weights_bits =
+            m.size("WEIGHTS_BITS", packing.outputs * lanes.weight.bits, "of one multiplier");
+        let chain_bits = m.size("CHAIN_BITS", lanes.sum_bits, "");
+        let width = m.size("ACTIVATIONS_BITS", &inputs * (&pixel_groups * &codes_bits), "");
+        let address_bits = hdl::bits_for(tile.words() - 1);
+        let address = (tile.words() > 1)
+            .then(|| (m.input("address_in", address_bits), m.output("address_out", address_bits)));
+        let activations = m.input("activations", &width);
+        let sums_bits = &inputs * (&output_groups * &pixel_groups * &chain_bits);
+        let (sums_in, sums_out) =
+            (m.input("sums_in", &sums_bits), m.output("sums_out", &sums_bits));
+
+        m.section("The address moves on one rank each clock.");
+        let address = address.map_or(Expr::zeros(1), |(address_in, address_out)| {
+            m.register(&address_out).otherwise(address_in);
+            address_out
+        });
+        let words = (0..tile.words()).map(|word| {
+            let (first, step) = (word / tile.steps * tile.outputs, word % tile.steps);
+            pack(self.lanes_of(rank).flat_map(|lane| {
+                (first..first + tile.outputs).step_by(packing.outputs).flat_map(move |group| {
+                    let shared = (group..group + packing.outputs)
+                        .map(move |output| weights(output, step, lane));
+                    lend(shared).map(move |field| (field, lanes.weight.bits))
+                })
+            }))
+        });
+        let storage = self.storage(target);
+        let word_bits = &inputs * &output_groups * &weights_bits;
+        let word = look_up(&mut m, "weights", &word_bits, words.collect(), storage, &address);
+
+        m.section("The activations wait until the sums reach this rank.");
+        let waiting = m.net("waiting", &skew * &width);
+        let history = m.wire("history", cat([activations, waiting.clone()]));
+        let codes = m.wire("codes", history.lane(&skew, &width));
+        m.register(&waiting).otherwise(history.slice(0, waiting.size()));
+
+        m.section("");
+        let input = Size::index("i", &inputs);
+        let (output, pixel) = (Size::index("o", &output_groups), Size::index("p", &pixel_groups));
+        let scaled =
+            |index: Size, count: &Size| if count.get() == 1 { index } else { index * count };
+        let shared = scaled(input.clone(), &output_groups) + &output;
+        let chain = scaled(shared.clone(), &pixel_groups) + &pixel;
+        m.instances(
+            "multiplier",
+            multiplier,
+            &[&input, &output, &pixel],
+            [
+                ("codes", codes.lane(scaled(input.clone(), &pixel_groups) + &pixel, &codes_bits)),
+                ("weights", word.lane(shared, &weights_bits)),
+                ("sum_in", sums_in.lane(&chain, &chain_bits)),
+                ("sum_out", sums_out.lane(&chain, &chain_bits)),
+            ],
+        );
+        m.finish()
+    }
+
+    fn multiplier(&self, site: &Site) -> Result<Module> {
+        let (packing, lanes, code_bits) = (self.packing, self.lanes, self.tile.activation.bits);
+        let (min, max) = self.tile.weights.padded();
+        let mut m = site.module(
+            &format!(
+                "One DSP block: multiplies {} by {}, and adds each product to its lane of the chain's sum.",
+                counted(packing.pixels, "activation"),
+                counted(packing.outputs, "weight")
+            ),
+            &[(
+                "Lanes",
+                format!(
+                    "{} bits each, which hold the most that a chain can reach: {} x {} x {}",
+                    lanes.bits,
+                    packing.chain,
+                    self.tile.greatest_activation(),
+                    max - min
+                ),
+            )],
+        );
+        let codes = m.input("codes", packing.pixels * code_bits);
+        let weights = m.input("weights", packing.outputs * lanes.weight.bits);
+        let sum_in = m.input("sum_in", Type::signed(lanes.sum_bits));
+        m.note(&sum_in, "two clocks after the operands");
+        let sum_out = m.output("sum_out", Type::signed(lanes.sum_bits));
+
+        m.section("The operands are spaced so that each product starts at a lane of its own.");
+        let spread = |fields: &Expr, count: usize, signed: bool, stride: usize, width: usize| {
+            let (bits, pitch) = (fields.width() / count, stride * lanes.bits);
+            let room = |n: usize| if n + 1 < count { pitch } else { width - n * pitch };
+            cat((0..count).map(|n| fields.lane(n, bits).with_sign(signed).resize(room(n))))
+                .with_sign(true)
+        };
+        let codes =
+            spread(&codes, packing.pixels, false, lanes.pixel_stride, lanes.activations_bits);
+        let weights =
+            spread(&weights, packing.outputs, true, lanes.output_stride, lanes.weights_bits);
+        let (codes, weights) = (m.reg("spaced_codes", codes), m.reg("spaced_weights", weights));
+        let products = m.reg("products", codes.times(&weights, lanes.sum_bits));
+        m.register(&sum_out).otherwise(products + sum_in);
+        m.finish()
+    }
+}

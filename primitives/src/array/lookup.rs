@@ -1,0 +1,193 @@
+//! The LUT datapath: the products of one sum are never formed, only their bits, in one heap.
+//!
+//! Operands are held as *planes*: the same bit of every lane, side by side. Two planes then make
+//! their partial products with one vector gate. Weights of -1 and +1 have a single plane, and their
+//! gate is an XNOR, which inverts the activation for a -1: with one-bit activations, a popcount.
+
+use hdl::{Expr, Module, Result, Size, cat};
+
+use super::heap::Heap;
+use super::{Terms, Tile, Weights};
+use crate::parts::memory::{Shape, look_up, look_up_cost, pack};
+use crate::{Format, Resources, Site, Target, Technology};
+
+pub(super) struct Lookup {
+    tile: Tile,
+    heap: Heap,
+    sum_bits: usize,
+}
+
+fn weight_format(tile: Tile) -> Format {
+    let (min, max) = tile.weights.padded();
+    if tile.weights.bipolar { Format::unsigned(1) } else { Format::covering(min, max) }
+}
+
+/// By how much the bits of one product exceed it. A lane that pads the tile holds `fill`.
+pub(super) fn product_excess(tile: Tile, weight: i128, fill: i128) -> i128 {
+    match weight {
+        // The sign plane's bits are inverted rather than subtracted.
+        _ if !tile.weights.bipolar => -weight_format(tile).min() * tile.greatest_activation(),
+        -1 => tile.greatest_activation(),
+        // One bit cannot store a zero, so it acts as +1.
+        0 => fill,
+        _ => 0,
+    }
+}
+
+impl Lookup {
+    pub fn new(tile: Tile, technology: &Technology) -> Self {
+        let weight = weight_format(tile);
+        let greatest = Format::unsigned(weight.bits).max() * tile.greatest_activation();
+        let sum_bits = Format::covering(0, greatest * tile.lanes() as i128).bits;
+        let heights = (0..sum_bits).map(|column| Self::planes(tile, column).count() * tile.lanes());
+        Self { tile, heap: Heap::new(heights.collect(), technology), sum_bits }
+    }
+
+    /// The weight and activation planes whose products are worth `2^column`.
+    fn planes(tile: Tile, column: usize) -> impl Iterator<Item = (usize, usize)> {
+        let weights = 0..weight_format(tile).bits.min(column + 1);
+        weights.map(move |w| (w, column - w)).filter(move |&(_, a)| a < tile.activation.bits)
+    }
+
+    fn rom(&self) -> Shape {
+        let tile = self.tile;
+        Shape::rom(tile.words(), tile.outputs * tile.lanes() * weight_format(tile).bits)
+    }
+
+    pub fn terms(&self) -> Terms {
+        let latency = self.tile.meeting() + self.heap.latency();
+        Terms { count: 1, format: Format::unsigned(self.sum_bits), latency }
+    }
+
+    pub fn cost(&self, target: Target) -> Resources {
+        let rom = look_up_cost(self.rom(), self.rom().storage(target), target.technology);
+        self.heap.cost() * (self.tile.outputs * self.tile.pixels) + rom
+    }
+
+    pub fn build(&self, site: &Site, target: Target, weights: Weights) -> Result<Module> {
+        let (tile, weight) = (self.tile, weight_format(self.tile));
+        let stored =
+            if tile.weights.bipolar { "0 for -1, 1 for +1".to_owned() } else { weight.to_string() };
+        let mut facts = tile.facts();
+        facts.push(("ROM word", format!("[output][bit][input]; {stored}")));
+        facts.push(("Latency", format!("{} clocks from the step", self.terms().latency)));
+        let mut m = site
+            .module("Multiplier array: one dot product in LUTs for each pixel and output.", &facts);
+        let taps = m.size("TAPS", tile.taps, "");
+        let pixels = m.size("PIXELS", tile.pixels, "");
+        let channels = m.size("CHANNELS", tile.channels, "of each tap");
+        let outputs = m.size("OUTPUTS", tile.outputs, "");
+        let code_bits = m.size("CODE_BITS", tile.activation.bits, "");
+        let inputs = m.size("INPUTS", tile.lanes(), "products in one dot product");
+        let codes_bits = m.size("CODES_BITS", tile.lanes() * tile.activation.bits, "of one pixel");
+        let weights_bits = m.size("WEIGHTS_BITS", tile.lanes() * weight.bits, "of one output");
+        let sum_bits = m.size("SUM_BITS", self.sum_bits, "");
+        let (address, mut activations) = tile.inputs(&mut m);
+        let terms = m.output("terms", &pixels * &outputs * &sum_bits);
+        m.note(&terms, "[pixel][output], each too high by a constant");
+
+        let words = (0..tile.words()).map(|word| {
+            let (first, step) = (word / tile.steps * tile.outputs, word % tile.steps);
+            let mut planes = pack([]);
+            for output in first..first + tile.outputs {
+                let lanes = (0..tile.lanes()).map(|lane| weights(output, step, lane));
+                let codes: Vec<i64> = match tile.weights.bipolar {
+                    true => lanes.map(|weight| (weight >= 0).into()).collect(),
+                    false => lanes.map(i64::from).collect(),
+                };
+                planes.extend(
+                    (0..weight.bits)
+                        .flat_map(|bit| codes.iter().map(move |code| code >> bit & 1 == 1)),
+                );
+            }
+            planes
+        });
+        let (width, storage) = (&outputs * &weights_bits, self.rom().storage(target));
+        let word = look_up(&mut m, "weights", &width, words.collect(), storage, &address);
+
+        let pixel = Size::index("pixel", &pixels);
+        if tile.activation.bits > 1 && tile.lanes() > 1 || tile.taps > 1 && tile.pixels > 1 {
+            m.section("The activations as [pixel][bit][input].");
+            let (tap, channel) = (Size::index("tap", &taps), Size::index("channel", &channels));
+            let plane = Size::index("plane", &code_bits);
+            let code = (&tap * &pixels + &pixel) * &channels + &channel;
+            let bit = activations.bit(code * &code_bits + &plane);
+            activations = m.net("planes", &pixels * &codes_bits);
+            let place = &pixel * &codes_bits + &plane * &inputs + &tap * &channels + &channel;
+            m.assign_each(&[&pixel, &plane, &tap, &channel], &activations.bit(place), bit);
+        }
+
+        m.section("");
+        let output = Size::index("out", &outputs);
+        m.instances(
+            "dot",
+            &self.dot(&site.child("dot"))?,
+            &[&pixel, &output],
+            [
+                ("codes", activations.lane(&pixel, &codes_bits)),
+                ("weights", word.lane(&output, &weights_bits)),
+                ("sum", terms.lane(&pixel * &outputs + &output, &sum_bits)),
+            ],
+        );
+        m.finish()
+    }
+
+    fn dot(&self, site: &Site) -> Result<Module> {
+        let (tile, weight) = (self.tile, weight_format(self.tile));
+        let products = match (tile.weights.bipolar, weight.signed) {
+            (true, _) => "An XNOR inverts the activation where the weight is -1.",
+            (_, true) => "Those of the weights' sign bit are inverted instead of subtracted.",
+            _ => "",
+        };
+        let mut m = site.module(
+            &format!(
+                "Dot product of {} pairs, plus a constant. The partial products go into columns by \
+                 their worth, lowest first, and counters shrink the columns level by level.",
+                tile.lanes()
+            ),
+            &[("Latency", crate::counted(self.heap.latency(), "clock"))],
+        );
+        let codes = m.input("codes", tile.lanes() * tile.activation.bits);
+        let weights = m.input("weights", tile.lanes() * weight.bits);
+        for operand in [&codes, &weights] {
+            m.note(operand, "[bit][input]");
+        }
+        let sum = m.output("sum", self.sum_bits);
+
+        let lift = if tile.activation.signed {
+            " Flipping the activations' sign bit makes them unsigned."
+        } else {
+            ""
+        };
+        m.section(format!("Each operand, bit by bit.{lift}"));
+        let mut planes = |operand: &Expr, name: &str, flip_top: bool| -> Vec<Expr> {
+            let count = operand.width() / tile.lanes();
+            let plane = |bit: usize| match operand.lane(bit, tile.lanes()) {
+                plane if flip_top && bit + 1 == count => m.wire(&format!("{name}{bit}"), !plane),
+                plane if count > 1 => m.wire(&format!("{name}{bit}"), plane),
+                plane => plane,
+            };
+            (0..count).map(plane).collect()
+        };
+        let (codes, weights) =
+            (planes(&codes, "a", tile.activation.signed), planes(&weights, "w", false));
+
+        m.section(format!("The partial products. {products}"));
+        let columns = (0..self.sum_bits).map(|column| {
+            let products =
+                Self::planes(tile, column).map(|(w, a)| match (&weights[w], &codes[a]) {
+                    (w, a) if tile.weights.bipolar => w.xnor(a),
+                    (plane, a) if weight.signed && w + 1 == weight.bits => !(plane & a),
+                    (w, a) => w & a,
+                });
+            match cat(products) {
+                none if none.width() == 0 => none,
+                products => m.wire(&format!("column{column}"), products),
+            }
+        });
+        let columns = columns.collect();
+        let total = self.heap.build(&mut m, site, columns)?;
+        m.assign(&sum, total);
+        m.finish()
+    }
+}

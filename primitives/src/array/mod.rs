@@ -1,0 +1,182 @@
+//! Multiplier arrays: the products of a matrix with one or more pixels, a tile each clock.
+//!
+//! Both datapaths work on unsigned numbers only, and yield sums that are too high by a constant for
+//! each channel. [`Array::excess`] gives it, and whoever reads the sums takes it off for free.
+
+mod chains;
+mod heap;
+mod lookup;
+mod packing;
+
+use hdl::{Builder, Expr, Module, Result};
+
+pub use packing::Packing;
+
+use crate::parts::counter::Counter;
+use crate::parts::memory::{LOOKUP_LATENCY, delay_cost};
+use crate::{Format, Resources, Site, Target, Technology, counted};
+
+/// The weight for an output channel, a step of its sum, and a lane of that step. Zero for
+/// channels and lanes that only pad the tile.
+pub type Weights<'a> = &'a dyn Fn(usize, usize, usize) -> i32;
+
+/// A step brings `[tap][pixel][channel]` activations, and yields `[term][pixel][output]` sums.
+#[derive(Clone, Copy, Debug)]
+pub struct Tile {
+    pub outputs: usize,
+    pub pixels: usize,
+    pub taps: usize,
+    pub channels: usize,
+    /// The steps of one sum, and how many tiles of outputs take their turn on each pixel.
+    pub steps: usize,
+    pub folds: usize,
+    pub activation: Format,
+    pub weights: WeightRange,
+    /// Clocks from a step to its activations.
+    pub lead: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct WeightRange {
+    pub min: i32,
+    pub max: i32,
+    /// Every weight is -1 or +1.
+    pub bipolar: bool,
+}
+
+impl WeightRange {
+    /// The bounds, with the zero that pads a tile.
+    fn padded(self) -> (i128, i128) {
+        (self.min.min(0).into(), self.max.max(0).into())
+    }
+}
+
+impl Tile {
+    /// Products in one step of one sum.
+    pub fn lanes(self) -> usize {
+        self.taps * self.channels
+    }
+
+    fn words(self) -> usize {
+        self.folds * self.steps
+    }
+
+    fn greatest_activation(self) -> i128 {
+        Format::unsigned(self.activation.bits).max()
+    }
+
+    /// Clocks from a step until its weights and its activations can meet.
+    fn meeting(self) -> usize {
+        self.lead.max(LOOKUP_LATENCY)
+    }
+
+    fn shared_cost(self, technology: &Technology) -> Resources {
+        let bits = self.lanes() * self.pixels * self.activation.bits;
+        Counter::cost(self.words()) + delay_cost(technology, bits, self.meeting() - self.lead)
+    }
+
+    fn facts(self) -> Vec<(&'static str, String)> {
+        let Self { outputs, pixels, activation, .. } = self;
+        let axes = [(outputs, "output"), (self.lanes(), "input"), (pixels, "pixel")];
+        vec![
+            ("Tile", format!("{} a clock", axes.map(|(n, axis)| counted(n, axis)).join(" x "))),
+            (
+                "Operands",
+                format!(
+                    "{activation} activations; weights from {} to {}",
+                    self.weights.min, self.weights.max
+                ),
+            ),
+        ]
+    }
+
+    /// Declares the inputs. Returns the weights' address, in time for its word to meet the
+    /// activations, and those.
+    fn inputs(self, m: &mut Builder) -> (Expr, Expr) {
+        let step = m.input("step", 1);
+        let activations = m.input("activations", self.lanes() * self.pixels * self.activation.bits);
+        m.note(
+            &activations,
+            format!("[tap][pixel][channel], {} after the step", counted(self.lead, "clock")),
+        );
+
+        m.section("The weights are stored in the order of use, one word for each step.");
+        let stepped = m.delay_flag("stepped", &step, self.meeting() - LOOKUP_LATENCY);
+        let address = Counter::new(m, "address", self.words(), &stepped).value;
+        (address, m.delay("waiting", &activations, self.meeting() - self.lead))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Datapath {
+    /// Systolic chains of DSP blocks.
+    Chains(Packing),
+    /// One bit heap for each sum.
+    Lookup,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Array {
+    pub tile: Tile,
+    pub datapath: Datapath,
+}
+
+/// What an array hands to its [`crate::Reducer`].
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// For each pixel and output, in one step.
+    pub count: usize,
+    pub format: Format,
+    /// Clocks from the step.
+    pub latency: usize,
+}
+
+impl Array {
+    pub fn terms(self, technology: &Technology) -> Terms {
+        match self.datapath {
+            Datapath::Chains(packing) => chains::Chains::new(self.tile, packing).terms(),
+            Datapath::Lookup => lookup::Lookup::new(self.tile, technology).terms(),
+        }
+    }
+
+    pub fn cost(self, target: Target) -> Resources {
+        self.tile.shared_cost(target.technology)
+            + match self.datapath {
+                Datapath::Chains(packing) => chains::Chains::new(self.tile, packing).cost(target),
+                Datapath::Lookup => lookup::Lookup::new(self.tile, target.technology).cost(target),
+            }
+    }
+
+    /// By how much the terms of one channel's sum exceed it. Lanes that pad the tile hold `fill`.
+    pub fn excess(self, channel: usize, weights: Weights, fill: i64) -> i128 {
+        let tile = self.tile;
+        let lift = -tile.activation.min();
+        let all = (0..tile.steps).flat_map(|step| (0..tile.lanes()).map(move |lane| (step, lane)));
+        let products = all.map(|(step, lane)| {
+            let weight = i128::from(weights(channel, step, lane));
+            weight * lift
+                + match self.datapath {
+                    Datapath::Chains(_) => 0,
+                    Datapath::Lookup => {
+                        lookup::product_excess(tile, weight, i128::from(fill) + lift)
+                    }
+                }
+        });
+        let seeds = match self.datapath {
+            Datapath::Chains(packing) => chains::Chains::new(tile, packing).step_excess(),
+            Datapath::Lookup => 0,
+        };
+        products.sum::<i128>() + seeds * tile.steps as i128
+    }
+
+    pub fn build(self, site: &Site, target: Target, weights: Weights) -> Result<Module> {
+        match self.datapath {
+            Datapath::Chains(packing) => {
+                chains::Chains::new(self.tile, packing).build(site, target, weights)
+            }
+            Datapath::Lookup => {
+                lookup::Lookup::new(self.tile, target.technology).build(site, target, weights)
+            }
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Pieces of logic that several primitives describe inside their own modules.
+
+pub mod conform;
+pub mod counter;
+pub mod memory;
+pub mod multiplier;
+pub mod shifter;
+pub mod tree;

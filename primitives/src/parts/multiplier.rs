@@ -1,0 +1,34 @@
+//! What synthesis makes of a `*`.
+
+use crate::{Resources, Technology};
+
+/// Yosys leaves narrower products in LUTs.
+const NARROWEST_DSP_PRODUCT: usize = 9;
+
+/// Whether one DSP block takes signed factors of these widths.
+pub fn fits_one_dsp(technology: &Technology, a: usize, b: usize) -> bool {
+    let [wide, narrow] = technology.dsp.ports;
+    a.max(b) <= wide && a.min(b) <= narrow
+}
+
+/// A registered product of signed factors, and a registered sum of `sum_bits` behind it.
+pub fn multiply_add_cost(
+    technology: &Technology,
+    a: usize,
+    b: usize,
+    sum_bits: usize,
+) -> Resources {
+    let fabric_adder = Resources::logic(sum_bits, 2 * sum_bits + a + b);
+    if (a + b).min(sum_bits) < NARROWEST_DSP_PRODUCT {
+        return fabric_adder + Resources::logic(a * b, 0);
+    }
+    // A factor that is too wide is cut into unsigned pieces that fit the narrow port.
+    let [wide, narrow] = technology.dsp.ports;
+    let pieces = |bits: usize, port: usize| 1 + bits.saturating_sub(port).div_ceil(narrow - 1);
+    let blocks = pieces(a.max(b), wide) * pieces(a.min(b), narrow);
+    let dsp = Resources { dsp: blocks as f64, ..Resources::default() };
+    match technology.dsp.adder {
+        Some(adder) if blocks == 1 && sum_bits <= adder => dsp,
+        _ => dsp + fabric_adder + Resources::logic((blocks - 1) * sum_bits, 0),
+    }
+}

@@ -1,0 +1,220 @@
+//! Any monotone function to few bits, by a pipelined binary search among its thresholds.
+
+use hdl::{Expr, Module, Result, Size, Storage, Word, cat};
+
+use crate::parts::counter::Counter;
+use crate::parts::memory::{Shape, delay_cost, pack};
+use crate::{Format, Layout, Resources, Site, Target};
+
+/// Counts how many of a channel's `2^bits - 1` thresholds its input reaches. The output is the
+/// least code plus that count or, where the function falls, the greatest code less it.
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds {
+    pub input: Layout,
+    /// Holds every input, and one more than the greatest: a threshold that is never reached.
+    pub threshold: Format,
+    pub output: Format,
+    /// Whether any channel's function falls.
+    pub any_falling: bool,
+}
+
+impl Thresholds {
+    /// The first level's table is shared by all pixels, and has every lane in one word.
+    fn pivots(self) -> Shape {
+        let entry = self.threshold.bits + usize::from(self.any_falling);
+        Shape::rom(self.input.beats_per_vector(), self.input.channel_lanes * entry)
+    }
+
+    fn table(self, level: usize) -> Shape {
+        Shape::rom(self.input.beats_per_vector() << level, self.threshold.bits)
+    }
+
+    fn read_latency(shape: Shape, target: Target) -> usize {
+        if shape.storage(target) == Storage::Block { 2 } else { 1 }
+    }
+
+    fn search_latency(self, target: Target) -> usize {
+        let reads =
+            (1..self.output.bits).map(|level| Self::read_latency(self.table(level), target));
+        self.output.bits + reads.sum::<usize>()
+    }
+
+    pub fn latency(self, target: Target) -> usize {
+        Self::read_latency(self.pivots(), target) + self.search_latency(target)
+    }
+
+    pub fn cost(self, target: Target) -> Resources {
+        let (bits, technology) = (self.threshold.bits, target.technology);
+        let compare = Resources::logic(bits, 1);
+        let levels = (1..self.output.bits).map(|level| {
+            let table = self.table(level);
+            let wait = Self::read_latency(table, target) + 1;
+            let carried = bits + table.depth.ilog2() as usize;
+            table.cost(target) + compare + delay_cost(technology, carried, wait)
+        });
+        let flips = if self.any_falling { self.output.bits + 1 } else { 0 };
+        let lane = levels.sum::<Resources>() + compare + Resources::logic(flips, bits);
+        lane * self.input.lanes()
+            + self.pivots().cost(target)
+            + Counter::cost(self.input.beats_per_vector())
+            + Resources::logic(0, self.latency(target))
+    }
+
+    /// `thresholds` has each channel's, in rising order, and `falling` each channel's direction.
+    pub fn build(
+        self,
+        site: &Site,
+        target: Target,
+        thresholds: &[Vec<i64>],
+        falling: &[bool],
+    ) -> Result<Module> {
+        let Layout { pixel_lanes, channel_lanes, format, .. } = self.input;
+        let mut m = site.module(
+            "Activation: bias, normalisation, non-linearity and quantiser in one. Each channel's \
+             function is a staircase, so the code is the number of its thresholds that the input \
+             reaches.",
+            &[
+                ("Input", self.input.beat()),
+                ("Output", self.output.to_string()),
+                ("Latency", format!("{} clocks", self.latency(target))),
+            ],
+        );
+        let pixels = m.size("PIXELS", pixel_lanes, "");
+        let lanes = m.size("CHANNELS", channel_lanes, "in one beat");
+        let in_bits = m.size("IN_BITS", format.bits, "");
+        let out_bits = m.size("OUT_BITS", self.output.bits, "");
+        let note = if self.any_falling {
+            "a threshold, and above it a 1 if the function falls"
+        } else {
+            ""
+        };
+        let pivot_bits = m.size("PIVOT_BITS", self.pivots().width / channel_lanes, note);
+        let valid = m.input("in_valid", 1);
+        let codes = m.input("in_codes", &pixels * &lanes * &in_bits);
+        let out_valid = m.output("out_valid", 1);
+        let out_codes = m.output("out_codes", &pixels * &lanes * &out_bits);
+
+        m.section("Which channels this beat holds.");
+        let group = Counter::new(&mut m, "group", self.input.beats_per_vector(), &valid);
+        let delayed = m.delay_flag("in_flight", &valid, self.latency(target));
+        m.assign(&out_valid, delayed);
+
+        m.section("Every search starts at the middle threshold of its channel.");
+        let entry = |channel: usize, rank: usize| {
+            thresholds.get(channel).map_or(0, |of| of[rank - 1].into())
+        };
+        let words = (0..group.turns).map(|group| {
+            pack((group * channel_lanes..(group + 1) * channel_lanes).flat_map(|channel| {
+                let falls = (i128::from(falling.get(channel) == Some(&true)), 1);
+                let pivot = (entry(channel, 1 << (self.output.bits - 1)), self.threshold.bits);
+                [Some(pivot), self.any_falling.then_some(falls)].into_iter().flatten()
+            }))
+        });
+        let rom = m.rom(
+            "pivots",
+            &(&lanes * &pivot_bits),
+            words.collect(),
+            self.pivots().storage(target),
+        );
+        let wait = Self::read_latency(self.pivots(), target);
+        let pivots = m.reg("pivots_read", rom.read(&group.value));
+        let pivots = m.delay("pivots_word", &pivots, wait - 1);
+        let values = m.delay("values", &codes, wait);
+        let needs_group = self.output.bits > 1 && group.turns > 1;
+        let group = needs_group.then(|| m.delay("values_group", &group.value, wait));
+
+        m.section("One search for each lane of the beat.");
+        let pixel = Size::index("pixel", &pixels);
+        let pins = |lane: &Size| {
+            let index = &pixel * &lanes + lane;
+            let pins = [
+                ("pivot", pivots.lane(lane, &pivot_bits)),
+                ("value", values.lane(&index, &in_bits)),
+                ("code", out_codes.lane(&index, &out_bits)),
+            ];
+            pins.into_iter().chain(group.clone().map(|group| ("group", group)))
+        };
+        let search = |lane: usize| {
+            let table = |level: usize| {
+                let nodes = (0..self.table(level).depth).map(|node| {
+                    let (channel, path) =
+                        ((node >> level) * channel_lanes + lane, node % (1 << level));
+                    let rank = (2 * path + 1) << (self.output.bits - 1 - level);
+                    pack([(entry(channel, rank), self.threshold.bits)])
+                });
+                nodes.collect()
+            };
+            self.search(site, target, lane, table)
+        };
+        if self.output.bits == 1 {
+            let lane = Size::index("lane", &lanes);
+            m.instances("search", &search(0)?, &[&pixel, &lane], pins(&lane));
+        } else {
+            for lane in 0..channel_lanes {
+                m.instances(
+                    &format!("search{lane}"),
+                    &search(lane)?,
+                    &[&pixel],
+                    pins(&lane.into()),
+                );
+            }
+        }
+        m.finish()
+    }
+
+    fn search(
+        self,
+        site: &Site,
+        target: Target,
+        lane: usize,
+        table: impl Fn(usize) -> Vec<Word>,
+    ) -> Result<Module> {
+        let mut m = site.child("search").module(
+            "Binary search among one channel's thresholds. Each level settles one bit of the count, \
+             highest first, and the bits so far address the next level's table.",
+            &[("Latency", crate::counted(self.search_latency(target), "clock"))],
+        );
+        let groups = self.input.beats_per_vector();
+        let mut path = Expr::zeros(0);
+        if self.output.bits > 1 {
+            m.rom_set(site.child(&format!("lane{lane}")).name);
+            if groups > 1 {
+                path = m.input("group", hdl::bits_for(groups - 1));
+            }
+        }
+        let pivot = m.input("pivot", self.pivots().width / self.input.channel_lanes);
+        let mut value = m.input("value", self.input.format.ty());
+        let code = m.output("code", self.output.ty());
+        let Format { bits, signed } = self.threshold;
+
+        let mut threshold = pivot.slice(0, bits);
+        for level in 0..self.output.bits {
+            m.section(format!("Bit {} of the count.", self.output.bits - 1 - level));
+            if level > 0 {
+                let (shape, name) = (self.table(level), format!("level{level}"));
+                let wait = Self::read_latency(shape, target);
+                let rom = m.rom(&name, &bits.into(), table(level), shape.storage(target));
+                threshold = m.reg(&format!("threshold{level}"), rom.read(&path));
+                threshold = m.delay(&format!("threshold{level}_held"), &threshold, wait - 1);
+                path = m.delay(&format!("path{}_held", level - 1), &path, wait);
+                value = m.delay(&format!("value{level}"), &value, wait + 1);
+            }
+            let reached =
+                value.resize(bits).with_sign(signed).at_least(threshold.with_sign(signed));
+            path = m.reg(&format!("path{level}"), cat([reached, path]));
+        }
+
+        let mut count = path.slice(0, self.output.bits);
+        m.section(if self.any_falling {
+            "A falling function counts down from the top."
+        } else {
+            ""
+        });
+        if self.any_falling {
+            let falls = m.delay("falls", &pivot.msb(), self.search_latency(target));
+            count = count ^ falls.repeat(self.output.bits);
+        }
+        m.assign(&code, count ^ Expr::literal(self.output.bits, -self.output.min()));
+        m.finish()
+    }
+}

@@ -1,0 +1,301 @@
+//! The sliding window's module: a writer, a reader, and the banks between them.
+
+use hdl::{Builder, Expr, Module, Result, Size, Stream, Type, bits_for, cat};
+use itertools::iproduct;
+
+use super::{Geometry, Order, Sweep, Window};
+use crate::parts::conform::conform;
+use crate::parts::counter::{Counter, Raster};
+use crate::{Site, Target, counted};
+
+/// The reader's counters along one axis.
+struct Progress {
+    stop: Counter,
+    pass: Counter,
+}
+
+impl Window {
+    pub fn build(&self, site: &Site, target: Target) -> Result<Module> {
+        let geometry = &self.geometry;
+        let mut m = site.module(
+            "Sliding window: buffers the input, and reads out the pixels under the kernel step by \
+             step.\n\nEach pixel has a position. Rows and frames follow each other with gaps for \
+             their padding, so writer and reader only ever move forward, and the distance between \
+             them is all the flow control there is.",
+            &self.facts(target),
+        );
+        let pixel_bits =
+            m.size("PIXEL_BITS", self.pixel_bits(), "one pixel's channels in one step");
+        let input = m.input_stream("s", geometry.input.beat_bits());
+        let available = m.output("available", 1);
+        m.note(&available, "the next step's pixels are in");
+        let step = m.input("step", 1);
+        let codes = m.output("codes", &pixel_bits * self.pixels_read());
+        m.note(
+            &codes,
+            format!("[tap][pixel][channel], {} clocks after the step", self.latency(target)),
+        );
+
+        m.section("Flow control. The pointers wrap, but their distance does not.");
+        let ty = Type::signed(self.pointer_bits());
+        let reach =
+            m.constant("REACH", ty.clone(), geometry.reach() as i128, "positions under the kernel");
+        let limit = (self.capacity - geometry.input.pixel_lanes) as i128;
+        let limit = m.constant("LIMIT", ty, limit, "beyond it, a write would hit a pixel in use");
+        let (written, origin) =
+            (m.net("written", self.pointer_bits()), m.net("origin", self.pointer_bits()));
+        m.note(&written, "position of the next pixel in");
+        m.note(&origin, "position of the kernel's first pixel");
+        let stored = m.wire("stored", (&written - &origin).with_sign(true));
+        m.assign(&available, stored.at_least(reach));
+        m.assign(&input.ready, !stored.greater_than(limit));
+
+        let (mut pins, write_data) = self.writer(&mut m, &input, &written);
+        let (rows, columns, read_position, read_group) = self.reader(&mut m, &step, &origin);
+        pins.push(("read_position", read_position.clone()));
+        pins.extend(read_group.map(|group| ("read_group", group)));
+
+        m.section(if geometry.banks > 1 {
+            "Position p lies in bank p modulo the number of banks."
+        } else {
+            ""
+        });
+        let lanes = geometry.input.pixel_lanes.next_power_of_two();
+        let (set, lane) =
+            (Size::index("bank_set", geometry.banks / lanes), Size::index("bank_lane", lanes));
+        let banks = m.net("banks", &pixel_bits * geometry.banks);
+        if geometry.banks > 1 {
+            let lane_bits = lanes.ilog2() as usize;
+            let index =
+                [Expr::index(&lane, lane_bits), Expr::index(&set, self.bank_bits() - lane_bits)];
+            pins.push(("index", cat(index)));
+        }
+        pins.push(("write_data", write_data.lane(&lane, &pixel_bits)));
+        pins.push(("read_data", banks.lane(&set * lanes + &lane, &pixel_bits)));
+        m.instances("bank", &self.bank(&site.child("bank"), target)?, &[&set, &lane], pins);
+
+        let rotation = self.read_rotation();
+        m.section(if rotation.ranks() > 0 {
+            "Turn the banks so that the step's first pixel is lowest."
+        } else {
+            ""
+        });
+        let banks = m.delay("banks_held", &banks, self.ram_registers(target));
+        let turn = read_position.slice(geometry.read_grain().ilog2() as usize, rotation.ranks());
+        let turn = m.delay("turn", &turn, 1 + self.ram_registers(target));
+        let turned = rotation.build(&mut m, "turned", &banks, &turn);
+
+        let wait = self.latency(target) - 2;
+        let row_is_real =
+            real_pixels(&mut m, "row", geometry.rows, geometry.input.rows, &rows, wait);
+        let is_real =
+            real_pixels(&mut m, "column", geometry.columns, geometry.input.columns, &columns, wait);
+
+        m.section("Each tap of each pixel, or the fill where it is not in the frame.");
+        let fill = m.constant("FILL", self.format.ty(), self.fill.into(), "the code of padding");
+        let fill = fill.repeat(geometry.input.channel_lanes);
+        let Geometry { rows, columns, .. } = *geometry;
+        for (n, (row, tap, pixel)) in
+            iproduct!(0..rows.taps, 0..columns.taps, 0..columns.pixels).enumerate()
+        {
+            let bank = (rows.offset(0, row) * geometry.pitch + columns.offset(pixel, tap))
+                % geometry.banks;
+            let is_real = &row_is_real[row] & &is_real[tap * columns.pixels + pixel];
+            let value = is_real.select(&turned.lane(bank, &pixel_bits), &fill);
+            m.register(&codes.lane(n, &pixel_bits)).otherwise(value);
+        }
+        m.finish()
+    }
+
+    fn facts(&self, target: Target) -> Vec<(&'static str, String)> {
+        let Geometry { input, rows, columns, banks, pitch, period } = self.geometry;
+        let both = |of: fn(Sweep) -> usize| match input.rows * rows.kernel * rows.outputs {
+            1 => of(columns).to_string(),
+            _ => format!("{} x {}", of(rows), of(columns)),
+        };
+        let order = match self.order {
+            Order::ChannelsInside { replays } => {
+                format!("channels within taps; each window {}", counted(replays, "time"))
+            }
+            Order::TapsInside => "taps within channels".to_owned(),
+        };
+        let step = [
+            (rows.taps * columns.taps, "tap"),
+            (columns.pixels, "pixel"),
+            (input.channel_lanes, "channel"),
+        ];
+        vec![
+            ("Input", input.to_string()),
+            (
+                "Kernel",
+                format!(
+                    "{}, stride {}, dilation {}, leading padding {}",
+                    both(|sweep| sweep.kernel),
+                    both(|sweep| sweep.stride),
+                    both(|sweep| sweep.dilation),
+                    both(|sweep| sweep.pad)
+                ),
+            ),
+            ("Step", format!("{}; {order}", step.map(|(n, axis)| counted(n, axis)).join(" x "))),
+            (
+                "Buffer",
+                format!(
+                    "{} positions in {}; {pitch} a row, {period} a frame",
+                    self.capacity,
+                    counted(banks, "bank")
+                ),
+            ),
+            ("Latency", format!("{} clocks from the step", self.latency(target))),
+        ]
+    }
+
+    /// Returns the banks' write pins but for the data, and the data for each bank of a set.
+    fn writer(
+        &self,
+        m: &mut Builder,
+        input: &Stream,
+        written: &Expr,
+    ) -> (Vec<(&'static str, Expr)>, Expr) {
+        let Geometry { input: layout, pitch, period, .. } = self.geometry;
+        m.section("The writer's place in the frame.");
+        let take = m.wire("take", input.moves());
+        let group =
+            Counter::new(m, "in_group", layout.beats_per_vector(), &take).ending(m, "pixel_in");
+        let column = Counter::new(m, "in_column", layout.vectors_per_row(), &group.wraps);
+        let row = Counter::new(m, "in_row", layout.rows, &column.wraps);
+        let (columns, rows) = ((&column, layout.pixel_lanes), (&row, pitch));
+        Raster { start: self.geometry.first(), columns, rows, period }.drive(
+            m,
+            "written",
+            written,
+            &group.wraps,
+        );
+        let data = conform(m, &input.data, layout, self.format, self.fill.into(), &group.last);
+
+        m.section("A beat reaches the banks one clock after it is taken.");
+        let position = m.reg("write_position", written.slice(0, self.position_bits()));
+        let mut pins =
+            vec![("write", m.delay_flag("write", &take, 1)), ("write_position", position)];
+        pins.extend((group.turns > 1).then(|| ("write_group", m.reg("write_group", group.value))));
+        let (rotation, grain) = (self.write_rotation(), self.geometry.write_grain());
+        let data = m.reg("write_data", data).resize(rotation.input_bits);
+
+        // Bank `b` takes pixel `b - position` of the beat. Below the grain, that turn never changes.
+        let fixed = self.geometry.first().wrapping_neg() % grain * self.pixel_bits();
+        let mut data = cat([data.above(fixed), data.slice(0, fixed)]);
+        if fixed > 0 || rotation.ranks() > 0 {
+            m.section("Turn the beat so that each pixel faces its bank.");
+            data = m.wire("facing", data);
+        }
+        if rotation.ranks() > 0 {
+            let bits = grain.ilog2() as usize + rotation.ranks();
+            let turn = m.reg("write_turn", Expr::zeros(bits) - written.slice(0, bits));
+            data = rotation.build(m, "facing", &data, &turn.above(bits - rotation.ranks()));
+        }
+        (pins, data)
+    }
+
+    /// Returns the progress down the rows and along the columns and, a clock after the step, its
+    /// first position and its group of channels.
+    fn reader(
+        &self,
+        m: &mut Builder,
+        step: &Expr,
+        origin: &Expr,
+    ) -> (Progress, Progress, Expr, Option<Expr>) {
+        let Geometry { input, rows, columns, pitch, period, .. } = self.geometry;
+        m.section("The reader's loops, innermost first.");
+        let channels = |m: &mut Builder, advance: &Expr| {
+            Counter::new(m, "group", input.beats_per_vector(), advance).ending(m, "groups_done")
+        };
+        let inner = (self.order != Order::TapsInside).then(|| channels(m, step));
+        let next_tap = inner.as_ref().map_or(step, |group| &group.wraps).clone();
+        let tap_column =
+            Counter::strided(m, "tap_column", columns.passes(), columns.pass_distance(), &next_tap);
+        let tap_column = tap_column.ending(m, "tap_row_done");
+        let tap_row =
+            Counter::strided(m, "tap_row", rows.passes(), rows.pass_distance(), &tap_column.wraps);
+        let tap_row = tap_row.ending(m, "kernel_done");
+        let (group, job_done) = match inner {
+            Some(group) => (
+                group,
+                Counter::new(m, "replay", self.replays(), &tap_row.wraps)
+                    .ending(m, "replays_done")
+                    .wraps,
+            ),
+            None => {
+                let group = channels(m, &tap_row.wraps);
+                let done = group.wraps.clone();
+                (group, done)
+            }
+        };
+        let column =
+            Counter::strided(m, "out_column", columns.stops(), columns.stop_distance(), &job_done);
+        let row = Counter::strided(m, "out_row", rows.stops(), rows.stop_distance(), &column.wraps);
+
+        m.section(
+            "The step's first pixel lies under the kernel, whose origin moves with the output.",
+        );
+        let (along, down) = ((&column, columns.stop_distance()), (&row, rows.stride * pitch));
+        Raster { start: 0, columns: along, rows: down, period }
+            .drive(m, "origin", origin, &job_done);
+        let mut position = origin.slice(0, self.position_bits());
+        if rows.passes() * columns.passes() > 1 {
+            let tap = m.net("tap", self.position_bits());
+            m.note(&tap, "positions past the origin");
+            let (along, down) =
+                ((&tap_column, columns.pass_distance()), (&tap_row, rows.pass_distance() * pitch));
+            Raster { start: 0, columns: along, rows: down, period: 0 }
+                .drive(m, "tap", &tap, &next_tap);
+            position = position + tap;
+        }
+        let position = m.reg("read_position", position);
+        let group = (group.turns > 1).then(|| m.reg("read_group", group.value));
+        (
+            Progress { stop: row, pass: tap_row },
+            Progress { stop: column, pass: tap_column },
+            position,
+            group,
+        )
+    }
+}
+
+/// For each `[tap][pixel]` of a step along one axis, whether it lies both within the kernel and
+/// within the `size` pixels of the frame, `wait + 1` clocks after the step.
+fn real_pixels(
+    m: &mut Builder,
+    axis: &str,
+    sweep: Sweep,
+    size: usize,
+    at: &Progress,
+    wait: usize,
+) -> Vec<Expr> {
+    let max = at.stop.max() + at.pass.max();
+    let last_taps = sweep.kernel - (sweep.passes() - 1) * sweep.taps;
+    let lanes = || iproduct!(0..sweep.taps, 0..sweep.pixels);
+    let bounds = |(tap, pixel)| {
+        [sweep.pad, sweep.pad + size].map(|edge| edge.saturating_sub(sweep.offset(pixel, tap)))
+    };
+    let meets_edge = lanes().map(bounds).any(|[start, end]| start > 0 || end <= max);
+    m.section(format!("Which {axis}s of the step are in the frame. They count from the padding."));
+    let place = match meets_edge && max > 0 {
+        true => {
+            m.reg(axis, at.stop.value.resize(bits_for(max)) + at.pass.value.resize(bits_for(max)))
+        }
+        false => Expr::zeros(1),
+    };
+    let ends_kernel = (last_taps < sweep.taps)
+        .then(|| m.reg(&format!("{axis}_ends_kernel"), at.pass.last.clone()));
+    let reaches = |edge: usize| match edge {
+        0 => Expr::bool(true),
+        _ if edge > max => Expr::bool(false),
+        _ => place.at_least(edge),
+    };
+    let flags = lanes().enumerate().map(|(n, (tap, pixel))| {
+        let [start, end] = bounds((tap, pixel));
+        let past_kernel =
+            ends_kernel.clone().filter(|_| tap >= last_taps).unwrap_or(Expr::bool(false));
+        m.delay(&format!("real_{axis}{n}"), &(reaches(start) & !reaches(end) & !past_kernel), wait)
+    });
+    flags.collect()
+}
