@@ -7,10 +7,8 @@ use crate::{Format, Resources, Site, counted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fold {
-    /// `start` plus the terms, wrapped to the result's format. Partial sums may overflow.
-    Sum {
-        start: i128,
-    },
+    /// Wrapped to the result's format, so partial sums may overflow.
+    Sum,
     Max,
 }
 
@@ -36,7 +34,7 @@ impl Reducer {
     pub fn cost(self) -> Resources {
         let (term, result) = (self.term.bits, self.result.bits);
         let (node, last) = match self.fold {
-            Fold::Sum { .. } => {
+            Fold::Sum => {
                 let widest = (term + tree::levels(self.terms)).min(result);
                 ((term + 1).min(result), widest)
             }
@@ -50,7 +48,8 @@ impl Reducer {
         (tree + running) * self.lanes + Resources::logic(3, self.latency() + 2)
     }
 
-    pub fn build(self, site: &Site) -> Result<Module> {
+    /// Every sum begins at `start`.
+    pub fn build(self, site: &Site, start: i128) -> Result<Module> {
         let what = if self.fold == Fold::Max { "greatest" } else { "sum" };
         let mut m = site.module(
             &format!(
@@ -107,14 +106,14 @@ impl Reducer {
         m.section("");
         pins.push(("terms", terms.lane(&lane, &count * &term_bits)));
         pins.push(("result", results.lane(&lane, &result_bits)));
-        m.instances("reduce", &self.lane(&site.child("lane"))?, &[&lane], pins);
+        m.instances("reduce", &self.lane(&site.child("lane"), start)?, &[&lane], pins);
         m.finish()
     }
 
-    fn lane(self, site: &Site) -> Result<Module> {
+    fn lane(self, site: &Site, start: i128) -> Result<Module> {
         let mut m = site.module(
             match self.fold {
-                Fold::Sum { .. } => {
+                Fold::Sum => {
                     "One lane's sum. A partial sum may wrap: the final one is proven to fit, and so \
                      comes out right."
                 }
@@ -127,7 +126,7 @@ impl Reducer {
         let terms = m.input("terms", self.terms * self.term.bits);
         let result = m.output("result", self.result.ty());
         let (start, note) = match self.fold {
-            Fold::Sum { start } => (self.result.wrap(start), "cancels the offsets in the terms"),
+            Fold::Sum => (self.result.wrap(start), "cancels the offsets in the terms"),
             Fold::Max => (self.result.min(), ""),
         };
         let is_neutral = self.fold == Fold::Max || start == 0;
@@ -137,12 +136,12 @@ impl Reducer {
         let terms =
             (0..self.terms).map(|n| terms.lane(n, self.term.bits).with_sign(self.term.signed));
         let term = match self.fold {
-            Fold::Sum { .. } => tree::sum(&mut m, "level", terms.collect(), self.result.bits),
+            Fold::Sum => tree::sum(&mut m, "level", terms.collect(), self.result.bits),
             Fold::Max => tree::max(&mut m, "level", terms.collect()),
         };
         let term = term.resize(self.result.bits);
         let join = |so_far: &Expr| match self.fold {
-            Fold::Sum { .. } => so_far + &term,
+            Fold::Sum => so_far + &term,
             Fold::Max => tree::greater(so_far, &term),
         };
 

@@ -17,6 +17,17 @@ pub struct Line {
     pub max: i128,
 }
 
+impl Line {
+    /// The least and greatest result before the clamp, between two inputs.
+    pub fn reach(&self, inputs: [i64; 2], shift: usize, ties: Ties) -> [i128; 2] {
+        let [a, b] = inputs.map(|x| {
+            let sum = self.gain * i128::from(x) + self.offset;
+            (sum - i128::from(ties.avoid(sum >> shift))) >> shift
+        });
+        [a.min(b), a.max(b)]
+    }
+}
+
 /// What becomes of a sum that the shift divides exactly. With half a step in the offset, that sum
 /// stands for a tie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +63,7 @@ pub struct Rescale {
     pub input: Layout,
     pub output: Format,
     /// Multiplies with adders instead of DSP blocks.
-    pub in_luts: bool,
+    in_luts: bool,
     shift: usize,
     ties: Ties,
     /// The gain and the offset; then the bounds, if any line can pass them.
@@ -70,33 +81,35 @@ impl Rescale {
         lines: &[Line],
         inputs: &[[i64; 2]],
     ) -> Self {
-        let ends = || {
-            let pairs = lines.iter().zip(inputs);
-            pairs.flat_map(|(line, ends)| {
-                ends.map(|x| (line, line.gain * i128::from(x) + line.offset))
-            })
-        };
         let field = |name, of: fn(&Line) -> i128| {
             let (min, max) = (lines.iter().map(of).min()?, lines.iter().map(of).max()?);
             let format = Format::covering(min.min(-1), max);
             Some(Field { name, of, format, constant: (min == max).then_some(min) })
         };
-        let lowered = i128::from(ties != Ties::Up);
-        let undershoots = ends().any(|(line, sum)| (sum - lowered) >> shift < line.min);
-        let overshoots = ends().any(|(line, sum)| sum >> shift > line.max);
+        let reaches = || {
+            lines.iter().zip(inputs).map(|(line, &inputs)| (line, line.reach(inputs, shift, ties)))
+        };
+        let undershoots = reaches().any(|(line, [least, _])| least < line.min);
+        let overshoots = reaches().any(|(line, [_, greatest])| greatest > line.max);
         let fields = [
             field("gain", |line| line.gain),
             field("offset", |line| line.offset),
             field("least", |line| line.min).filter(|_| undershoots),
             field("greatest", |line| line.max).filter(|_| overshoots),
         ];
-        let sums = ends().flat_map(|(line, sum)| {
-            [sum, sum - (lowered << shift), line.min << shift, line.max << shift]
-        });
-        let sum = sums.fold(input.format.including(-1), Format::including);
-        let widths = fields.iter().flatten().map(|field| field.format.bits);
-        let sum_bits = widths.fold(sum.bits.max(shift + 2), usize::max);
+        let quotients = reaches()
+            .flat_map(|(line, [least, greatest])| [least, greatest + 1, line.min, line.max]);
+        let quotient = quotients.fold(output.including(-2), Format::including);
+        let factors = [input.format.including(-1)].into_iter();
+        let operands = factors.chain(fields.iter().flatten().map(|field| field.format));
+        let sum_bits = operands.map(|format| format.bits).fold(quotient.bits + shift, usize::max);
         Self { input, output, in_luts: false, shift, ties, fields, sum_bits }
+    }
+
+    /// The same lines, for beats of another size.
+    #[must_use]
+    pub fn fitted(self, input: Layout, in_luts: bool) -> Self {
+        Self { input, in_luts, ..self }
     }
 
     fn gain(&self) -> Field {

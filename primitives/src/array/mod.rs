@@ -148,7 +148,12 @@ impl Array {
     }
 
     /// By how much the terms of one channel's sum exceed it. Lanes that pad the tile hold `fill`.
-    pub fn excess(self, channel: usize, weights: Weights, fill: i64) -> i128 {
+    pub fn excess(
+        self,
+        channel: usize,
+        weights: impl Fn(usize, usize, usize) -> i32,
+        fill: i64,
+    ) -> i128 {
         let tile = self.tile;
         let lift = -tile.activation.min();
         let all = (0..tile.steps).flat_map(|step| (0..tile.lanes()).map(move |lane| (step, lane)));

@@ -36,16 +36,16 @@ pub struct Window {
 }
 
 impl Window {
-    /// The buffer holds at least `positions`, and at least what it needs not to deadlock.
-    pub fn new(
-        geometry: Geometry,
-        order: Order,
-        fill: i64,
-        format: Format,
-        positions: usize,
-    ) -> Self {
-        let least = (geometry.reach() + geometry.input.pixel_lanes).max(2 * geometry.banks);
-        Self { geometry, order, fill, format, capacity: positions.max(least).next_power_of_two() }
+    /// The buffer is the smallest that cannot deadlock.
+    pub fn new(geometry: Geometry, order: Order, fill: i64, format: Format) -> Self {
+        let least = (geometry.reach() + geometry.input.pixel_lanes - 1).max(2 * geometry.banks);
+        Self { geometry, order, fill, format, capacity: least.next_power_of_two() }
+    }
+
+    /// The same window with room for at least `positions`.
+    #[must_use]
+    pub fn holding(self, positions: usize) -> Self {
+        Self { capacity: self.capacity.max(positions.next_power_of_two()), ..self }
     }
 
     pub fn capacity(&self) -> usize {

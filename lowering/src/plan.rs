@@ -1,0 +1,130 @@
+//! A network with every hardware choice made.
+
+use std::fmt;
+
+use network::Diagnostic;
+use network::integer::Graph;
+use primitives::Technology;
+use primitives::array::Datapath;
+
+use crate::latency::latency;
+use crate::layer::{self, Layer};
+use crate::stage::{self, Activator, Choice, Reader, Stage};
+use crate::stitch::{Hardware, stitch};
+use crate::{Estimate, LayerSummary, Request, Summary, planner};
+
+#[derive(Debug)]
+pub struct Plan<'g> {
+    graph: &'g Graph,
+    technology: Technology,
+    layers: Vec<Layer<'g>>,
+    choices: Vec<Choice>,
+}
+
+/// Chooses the hardware for a verified graph.
+pub fn plan<'g>(graph: &'g Graph, request: &Request) -> Result<Plan<'g>, Diagnostic> {
+    let layers = layer::layers(graph)?;
+    let choices = planner::choose(&layers, request)?;
+    Ok(Plan { graph, technology: request.technology.clone(), layers, choices })
+}
+
+impl Plan<'_> {
+    fn stages(&self) -> Vec<Stage<'_>> {
+        stage::assemble(&self.layers, &self.choices, &self.technology)
+    }
+
+    pub fn summary(&self) -> Summary {
+        let stages = self.stages();
+        let estimate = estimate(&stages);
+        let layers: Vec<_> = stages.iter().map(summarise).collect();
+        let slowest = || layers.iter().filter(|layer| layer.cycles == estimate.interval);
+        // A port merely keeps pace, so a layer that computes is the better answer.
+        let bottleneck = slowest().find(|layer| layer.macs > 0).or_else(|| slowest().next());
+        Summary {
+            estimate,
+            bottleneck: bottleneck.map(|layer| layer.name.clone()).unwrap_or_default(),
+            layers,
+        }
+    }
+
+    /// Every module and file is named after `design`, which may be any text.
+    pub fn build(&self, design: &str) -> Result<Hardware, Diagnostic> {
+        let stages = self.stages();
+        stitch(self.graph, &stages, estimate(&stages), design)
+    }
+}
+
+fn estimate(stages: &[Stage]) -> Estimate {
+    let (interval, resources) = (stage::interval(stages) as u64, stage::total_cost(stages));
+    Estimate { interval, latency: latency(stages) as u64, resources }
+}
+
+fn summarise(stage: &Stage) -> LayerSummary {
+    let datapath = stage.body.and_then(|body| body.array).map(|array| match array.datapath {
+        Datapath::Chains(packing) => format!("dsp x{}", packing.products()),
+        Datapath::Lookup if array.tile.weights.bipolar => "xnor".to_owned(),
+        Datapath::Lookup => "lut".to_owned(),
+    });
+    LayerSummary {
+        name: stage.layer.name.clone(),
+        sources: stage.layer.sources.clone(),
+        operation: stage.layer.operation(),
+        datapath: datapath.unwrap_or_default(),
+        parallelism: stage.choice.parallelism,
+        macs: stage.layer.macs(),
+        cycles: stage.cycles() as u64,
+        resources: stage.cost(),
+    }
+}
+
+impl fmt::Display for Plan<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for stage in &self.stages() {
+            let layer = stage.layer;
+            writeln!(f, "{}: {}, {} cycles", layer.name, layer.operation(), stage.cycles())?;
+            for (feed, &operand) in stage.feeds.iter().zip(&layer.operands) {
+                write!(f, "  reads {}", self.layers[operand].name)?;
+                if let Some(converter) = feed.converter {
+                    write!(f, ", regrouped to {}", converter.output().beat())?;
+                }
+                if let Some(fifo) = feed.skip {
+                    write!(f, ", through a FIFO of {}", fifo.depth)?;
+                }
+                if let Some(Reader::Window(window)) = feed.reader {
+                    write!(
+                        f,
+                        ", through a window of {} positions in {} banks",
+                        window.capacity(),
+                        window.geometry.banks
+                    )?;
+                }
+                writeln!(f)?;
+            }
+            if let Some(body) = stage.body {
+                if let Some(array) = body.array {
+                    let tile = array.tile;
+                    let datapath = summarise(stage).datapath;
+                    writeln!(
+                        f,
+                        "  {datapath}: {} outputs x {} inputs x {} pixels",
+                        tile.outputs,
+                        tile.lanes(),
+                        tile.pixels
+                    )?;
+                }
+                match body.activator {
+                    Some(Activator::Thresholds(search)) => {
+                        writeln!(f, "  thresholds on {}", search.input.beat())?
+                    }
+                    Some(Activator::Rescale(rescale)) => {
+                        writeln!(f, "  rescale of {}", rescale.input.beat())?
+                    }
+                    None => {}
+                }
+                writeln!(f, "  {} clocks to a FIFO of {}", body.latency, body.sequencer.credits)?;
+            }
+            writeln!(f, "  yields {}", stage.output)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+//! Wires the stages into the design's top module.
+
+mod stage;
+
+use hdl::{Builder, Module, Stream};
+use itertools::Itertools;
+use network::Diagnostic;
+use network::integer::{Graph, NodeId};
+use primitives::Site;
+
+use crate::layer::Core;
+use crate::stage::Stage;
+use crate::{Estimate, Probe, StreamPort};
+
+/// A design's Verilog, and how to talk to it.
+#[derive(Clone, Debug)]
+pub struct Hardware {
+    pub top: String,
+    /// The top module's comes first.
+    pub files: Vec<hdl::File>,
+    pub inputs: Vec<StreamPort>,
+    pub outputs: Vec<StreamPort>,
+    /// In dataflow order.
+    pub probes: Vec<Probe>,
+}
+
+/// A stage's name in the Verilog. Its number keeps it apart from every name derived from another.
+fn label(stages: &[Stage], n: usize) -> String {
+    format!("l{n}_{}", stages[n].layer.name)
+}
+
+pub fn stitch(
+    graph: &Graph,
+    stages: &[Stage],
+    estimate: Estimate,
+    design: &str,
+) -> Result<Hardware, Diagnostic> {
+    let top = hdl::identifier(design, "design");
+    let ports = |nodes: &[NodeId], side: char| {
+        let of_node = |(n, node): (usize, &NodeId)| {
+            let stage = stages.iter().position(|stage| stage.layer.node == *node)?;
+            let port =
+                if nodes.len() == 1 { format!("{side}_axis") } else { format!("{side}{n}_axis") };
+            Some((stage, stream_port(&stages[stage], port)))
+        };
+        nodes.iter().enumerate().filter_map(of_node).collect_vec()
+    };
+    let (inputs, outputs) = (ports(&graph.inputs, 's'), ports(&graph.outputs, 'm'));
+    let module = top_module(&top, stages, estimate, inputs.iter().chain(&outputs));
+    let files = module.and_then(|module| hdl::print(&module)).map_err(Diagnostic::internal)?;
+
+    let probed =
+        stages.iter().enumerate().filter(|(_, stage)| !matches!(stage.layer.core, Core::Output));
+    let probes = probed.map(|(n, stage)| Probe {
+        layer: stage.layer.name.clone(),
+        stream: label(stages, n),
+        node: stage.layer.node,
+        pixels: stage.output.pixel_lanes,
+        channels: stage.output.channel_lanes,
+        bits: stage.output.format.bits,
+        signed: stage.output.format.signed,
+    });
+    let [inputs, outputs] =
+        [inputs, outputs].map(|ports| ports.into_iter().map(|(_, port)| port).collect());
+    Ok(Hardware { top, files, inputs, outputs, probes: probes.collect() })
+}
+
+fn stream_port(stage: &Stage, port: String) -> StreamPort {
+    let (layout, format) = (stage.output, stage.output.format);
+    let (lane_stride, tdata_bits) = (stage.port().lane_stride(), stage.port().tdata_bits());
+    StreamPort {
+        port,
+        bits: format.bits,
+        signed: format.signed,
+        lanes: layout.lanes(),
+        lane_stride,
+        tdata_bits,
+    }
+}
+
+fn top_module<'p>(
+    name: &str,
+    stages: &[Stage],
+    estimate: Estimate,
+    ports: impl Iterator<Item = &'p (usize, StreamPort)>,
+) -> hdl::Result<Module> {
+    let site = Site { name: name.to_owned(), origin: String::new() };
+    let mut m = site.module(
+        "A neural network, one pipeline stage for each layer, joined by AXI-Stream. Frames may follow \
+         each other with no gap. The reset is synchronous, and drops every frame in flight. \
+         interface.json gives the order and the scale of the codes.",
+        &[
+            ("Interval", format!("{} between frames", primitives::counted(estimate.interval as usize, "clock"))),
+            ("Latency", format!("about {} clocks", estimate.latency)),
+        ],
+    );
+    let mut pins = vec![Vec::new(); stages.len()];
+    for (n, StreamPort { port, tdata_bits, .. }) in ports {
+        let (stage, tlast) = (&stages[*n], format!("{port}_tlast"));
+        let (side, stream, tlast) = match stage.layer.core {
+            Core::Input => ("s", m.input_stream(port, *tdata_bits), m.input(&tlast, 1)),
+            _ => ("m", m.output_stream(port, *tdata_bits), m.output(&tlast, 1)),
+        };
+        m.note(&stream.data, format!("{:?}: {}", stage.layer.source, stage.output.beat()));
+        pins[*n].extend(stream.to(side));
+        pins[*n].push((format!("{side}_tlast"), tlast));
+    }
+
+    let mut branches: Vec<Vec<Stream>> = Vec::new();
+    for (n, (stage, mut pins)) in stages.iter().zip(pins).enumerate() {
+        let (label, layer) = (label(stages, n), stage.layer);
+        let site =
+            Site { origin: format!("{:<10}{:?}", "Layer:", layer.source), ..site.child(&label) };
+        let cycles = primitives::counted(stage.cycles(), "clock");
+        m.section(format!("Layer {:?}: {}, {cycles} a frame.", layer.source, layer.operation()));
+        for (feed, &operand) in layer.operands.iter().enumerate() {
+            pins.extend(branches[operand].remove(0).to(&stage::numbered("s", feed, stage)));
+        }
+        let output = (!matches!(layer.core, Core::Output))
+            .then(|| m.stream(&label, stage.output.beat_bits()));
+        if let Some(output) = &output {
+            m.note(&output.data, stage.output.beat());
+            pins.extend(output.to("m"));
+        }
+        m.instance(&label, &stage::module(stage, &site)?, pins);
+        branches.push(match output {
+            Some(output) => fork(&mut m, stage, output, &label, &site)?,
+            None => Vec::new(),
+        });
+    }
+    m.finish()
+}
+
+/// One stream for each reader of a stage. That of an input which nothing reads is drained.
+fn fork(
+    m: &mut Builder,
+    stage: &Stage,
+    stream: Stream,
+    label: &str,
+    site: &Site,
+) -> hdl::Result<Vec<Stream>> {
+    let Some(fork) = stage.fork() else {
+        if stage.layer.readers == 0 {
+            m.assign(&stream.ready, 1);
+        }
+        return Ok(vec![stream]);
+    };
+    m.section(format!("It has {} readers.", fork.branches));
+    let branches = (0..fork.branches)
+        .map(|n| m.stream(&format!("{label}_branch{n}"), fork.width))
+        .collect_vec();
+    let pins = branches.iter().enumerate().flat_map(|(n, branch)| branch.to(&format!("m{n}")));
+    m.instance(
+        &format!("{label}_fork"),
+        &fork.build(&site.child("fork"))?,
+        pins.chain(stream.to("s")),
+    );
+    Ok(branches)
+}
