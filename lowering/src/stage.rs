@@ -58,6 +58,7 @@ pub enum Reader {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[expect(clippy::large_enum_variant, reason = "the planner copies stages by the thousand")]
 pub enum Activator {
     Thresholds(Thresholds),
     Rescale(Rescale),
