@@ -1,1 +1,45 @@
-//! Design folders, and everything that runs or feeds an outside tool.
+//! The work behind each command: design folders, and everything that runs or feeds an outside tool.
+//!
+//! Nothing here prints. Results are values, faults are `Diagnostics`, and long jobs call back.
+
+mod design;
+mod emit;
+mod files;
+mod inspect;
+mod model;
+mod options;
+mod run;
+mod sim;
+pub mod tools;
+mod values;
+
+pub use design::{Design, Report};
+pub use emit::{Emitted, emit, emit_graph};
+pub use inspect::{Inspection, dump, inspect, stages};
+pub use options::{Budget, Options};
+pub use run::{RunOptions, run};
+pub use sim::{Disturbances, SimOptions, Simulation, Simulator, Stimulus, Timing, simulate};
+pub use values::{Agreement, Outputs};
+
+/// What a long job is doing now.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress<'a> {
+    pub task: &'a str,
+    /// Frames done and frames in all, for a task that counts them.
+    pub frames: Option<(usize, usize)>,
+}
+
+impl<'a> From<&'a str> for Progress<'a> {
+    fn from(task: &'a str) -> Self {
+        Self { task, frames: None }
+    }
+}
+
+/// Told of each step of a long job. `&|_| {}` ignores them.
+pub type Observer<'a> = &'a dyn Fn(Progress);
+
+pub type Result<T> = std::result::Result<T, network::Diagnostics>;
+
+fn refuse<T>(cause: impl Into<String>, help: impl Into<String>) -> Result<T> {
+    Err(network::Diagnostic::new(cause, help).into())
+}

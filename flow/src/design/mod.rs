@@ -1,0 +1,108 @@
+//! The design folder: what `emit` writes, and what the other commands read back.
+
+mod folder;
+mod format;
+mod interface;
+mod report;
+
+use std::path::{Path, PathBuf};
+
+use lowering::{Estimate, Probe, StreamPort};
+use network::integer::Graph;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use folder::Contents;
+pub(crate) use interface::{Interface, nested};
+pub use report::Report;
+
+use crate::options::project_file;
+use crate::{Options, Result, refuse, sim};
+
+pub(crate) const GENERATOR: &str = concat!("hdlgen ", env!("CARGO_PKG_VERSION"));
+const DESIGN_FILE: &str = "design.json";
+const EMIT_AGAIN: &str = "emit the design again";
+
+/// `design.json`: enough to run and to simulate a design without its model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Design {
+    #[serde(skip)]
+    pub folder: PathBuf,
+    pub top: String,
+    /// The Verilog and memory files in `rtl/`.
+    pub files: Vec<String>,
+    pub inputs: Vec<StreamPort>,
+    pub outputs: Vec<StreamPort>,
+    pub probes: Vec<Probe>,
+    pub estimate: Estimate,
+    pub graph: Graph,
+}
+
+impl Design {
+    pub(crate) fn exists(folder: &Path) -> bool {
+        folder.join(DESIGN_FILE).is_file()
+    }
+
+    /// A design folder, or the one that a project writes to; by default, the current folder's.
+    pub fn locate(path: Option<&Path>) -> Result<Self> {
+        match path {
+            Some(path)
+                if Self::exists(path) || !project_file(path).is_some_and(|it| it.exists()) =>
+            {
+                Self::open(path)
+            }
+            project => Self::open(Options::locate(project)?.folder()),
+        }
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        if !Self::exists(folder) {
+            return refuse(
+                format!("{} is not a design folder: it has no {DESIGN_FILE}", folder.display()),
+                "name a folder that `hdlgen emit` wrote",
+            );
+        }
+        let path = folder.join(DESIGN_FILE);
+        let design = Self { folder: folder.into(), ..format::read(&path, EMIT_AGAIN)? };
+        match design.verify() {
+            Ok(()) => Ok(design),
+            Err(fault) => refuse(format!("{} is damaged: {fault}", path.display()), EMIT_AGAIN),
+        }
+    }
+
+    fn verify(&self) -> std::result::Result<(), String> {
+        self.graph.verify().map_err(|fault| fault.cause)?;
+        let ports = (self.inputs.len(), self.outputs.len());
+        if ports != (self.graph.inputs.len(), self.graph.outputs.len()) {
+            return Err("its streams do not match its graph".into());
+        }
+        let is_lost = |probe: &&Probe| {
+            !self.graph.dag.contains_node(probe.node) || probe.pixels == 0 || probe.channels == 0
+        };
+        if let Some(probe) = self.probes.iter().find(is_lost) {
+            return Err(format!("the probe of layer {} does not match its graph", probe.layer));
+        }
+        match self.files.iter().find(|name| Path::new(name).file_name() != Some(name.as_ref())) {
+            Some(name) => Err(format!("{name:?} is not a bare file name")),
+            None => Ok(()),
+        }
+    }
+
+    /// Tools run here, because `$readmemh` names its files bare.
+    pub fn rtl(&self) -> PathBuf {
+        self.folder.join("rtl")
+    }
+
+    /// The Verilog files in `rtl/`.
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(String::as_str).filter(|name| name.ends_with(".v"))
+    }
+
+    pub(crate) fn write(&self, rtl: Vec<hdl::File>, report: &Report) -> Result<()> {
+        let mut contents = sim::standalone_bench(self)?;
+        contents.extend(rtl.into_iter().map(|file| (format!("rtl/{}", file.name), file.text)));
+        contents.insert("interface.json".into(), format::pretty(&Interface::of(self))?);
+        contents.insert("report.json".into(), format::pretty(report)?);
+        contents.insert(DESIGN_FILE.into(), format::compact(self)?);
+        folder::write(&self.folder, contents)
+    }
+}

@@ -1,0 +1,90 @@
+//! The test bench and its vectors. One template serves `sim` and the bench in the design folder.
+
+use itertools::Itertools;
+use lowering::{Probe, StreamPort};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, context};
+use network::Diagnostic;
+use network::integer::{Graph, Range, Reference};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::design::{Contents, GENERATOR, Interface};
+use crate::values::Frame;
+use crate::{Design, Result};
+
+/// The cycle on which an undisturbed run first raises TVALID.
+pub const FIRST_OFFER: u64 = 33;
+/// One of each kind that `random_frames` makes.
+const STANDALONE_FRAMES: usize = 4;
+
+/// The files of `tb/`. They look at the ports alone, so they suit a synthesised netlist too.
+pub fn standalone_bench(design: &Design) -> Result<Contents> {
+    let inputs = random_frames(&design.graph, STANDALONE_FRAMES, 0);
+    let outputs = Reference::new(&design.graph).run_all(&inputs);
+    let bench = (format!("{}.sv", module(design)), render(design, &[])?);
+    let files = vectors(design, &inputs, &outputs).chain([bench]);
+    Ok(files.map(|(name, text)| (format!("tb/{name}"), text)).collect())
+}
+
+pub fn module(design: &Design) -> String {
+    format!("{}_testbench", design.top)
+}
+
+/// Only identifiers and numbers reach the text: no name from the model does.
+pub fn render(design: &Design, probes: &[Probe]) -> Result<String> {
+    let Interface { inputs, outputs, .. } = Interface::of(design);
+    let estimate = design.estimate;
+    let variables = context! {
+        generator => GENERATOR,
+        top => design.top.as_str(),
+        inputs => Serde(inputs),
+        outputs => Serde(outputs),
+        probes => Serde(probes),
+        frames => STANDALONE_FRAMES,
+        first_offer => FIRST_OFFER,
+        long_pause => estimate.latency.saturating_add(estimate.interval).max(200),
+    };
+    let mut syntax = SyntaxConfig::builder();
+    let syntax = syntax.trim_blocks(true).keep_trailing_newline(true).build();
+    let mut templates = Environment::new();
+    templates.set_syntax(syntax.map_err(Diagnostic::internal)?);
+    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    let text = templates.render_str(include_str!("testbench.sv.j2"), variables);
+    Ok(text.map_err(Diagnostic::internal)?)
+}
+
+/// The name and text of each stream's file of codes.
+pub fn vectors<'a>(
+    design: &'a Design,
+    inputs: &'a [Frame],
+    outputs: &'a [Frame],
+) -> impl Iterator<Item = (String, String)> {
+    let files = |streams: &'a [StreamPort], frames: &'a [Frame]| {
+        streams.iter().enumerate().map(move |(index, stream)| {
+            let lines = frames.iter().map(|frame| frame[index].iter().join(" ") + "\n");
+            (format!("{}.txt", stream.port), lines.collect())
+        })
+    };
+    files(&design.inputs, inputs).chain(files(&design.outputs, outputs))
+}
+
+/// Uniform codes, but the second frame mixes the two extremes and the next two hold one each.
+pub fn random_frames(graph: &Graph, count: usize, seed: u32) -> Vec<Frame> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed.into());
+    let mut code = |frame, Range { min, max }| match frame {
+        1 if random.random() => min,
+        1 | 2 => max,
+        3 => min,
+        _ => random.random_range(min..=max),
+    };
+    let ports = graph.input_ports();
+    let frame = |frame| {
+        let inputs = ports.iter();
+        inputs
+            .map(|(port, range)| (0..port.elements()).map(|_| code(frame, *range)).collect())
+            .collect()
+    };
+    (0..count).map(frame).collect()
+}

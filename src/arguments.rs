@@ -1,0 +1,218 @@
+//! The command line's grammar and help.
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Parser, Subcommand, value_parser};
+use flow::{Budget, Disturbances, Options, RunOptions, SimOptions, Simulator, Stimulus};
+
+/// Compiles a trained neural network to exact, readable Verilog.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "\
+Examples:
+  hdlgen inspect model.onnx
+  hdlgen emit model.onnx --board zcu102 -o design
+  hdlgen sim design --input x.npy"
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print the result, or the errors, as one JSON object
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compile a model to a design folder: Verilog, interface, report and test bench
+    #[command(after_help = "\
+Examples:
+  hdlgen emit model.onnx --board zcu102 -o design
+  hdlgen emit model.onnx --board pynq-z2 --fps 10000 --clock 125
+  hdlgen emit model.onnx --board zc706 --fastest --budget lut=20000,dsp=400
+  hdlgen emit --board zcu102                  # in a folder with hdlgen.toml
+
+hdlgen.toml takes model, board, output, name, cycles, fps, fastest, clock and [budget], as above,
+and [layers.NAME] with outputs, inputs, taps, pixels, datapath and memory. The command line wins.")]
+    Emit(Emit),
+    /// Show a model's layers, or everything in it that is not supported
+    #[command(after_help = "\
+Examples:
+  hdlgen inspect model.onnx
+  hdlgen inspect model.onnx --after import
+  hdlgen inspect model.onnx --after plan --board zcu102 --cycles 1000")]
+    Inspect(Inspect),
+    /// Compute, bit for bit, what the hardware computes
+    #[command(after_help = "\
+Examples:
+  hdlgen run model.onnx --input x.csv
+  hdlgen run design --input x.npy -o y.npy
+  hdlgen run model.onnx --input x.npy --expect y.npy")]
+    Run(Run),
+    /// Simulate a design's Verilog against the integer reference, and time it
+    #[command(after_help = "\
+Examples:
+  hdlgen sim design
+  hdlgen sim design --input x.npy --expect y.npy
+  hdlgen sim design --stall --reset --seed 7
+  hdlgen sim design --simulator icarus --waveform design.vcd")]
+    Sim(Sim),
+    /// Say which outside tools were found, and how to install the others
+    #[command(after_help = "\
+Examples:
+  hdlgen doctor
+  HDLGEN_TOOLS=/opt/oss-cad-suite/bin hdlgen doctor")]
+    Doctor,
+}
+
+/// A model, and what to make of it.
+#[derive(Args)]
+pub struct Project {
+    /// A model, or a project: an hdlgen.toml or its folder [default: the project here]
+    model: Option<PathBuf>,
+    /// The board, such as zcu102, pynq-z2 or ulx3s-85f
+    #[arg(long)]
+    board: Option<String>,
+    /// Find the smallest design that takes a frame every N cycles
+    #[arg(long, value_name = "N", group = "goal")]
+    cycles: Option<u64>,
+    /// Find the smallest design that takes N frames a second
+    #[arg(long, value_name = "N", group = "goal")]
+    fps: Option<f64>,
+    /// Find the fastest design within the budget
+    #[arg(long, group = "goal")]
+    fastest: bool,
+    /// The clock [default: the board's]
+    #[arg(long, value_name = "MHZ")]
+    clock: Option<f64>,
+    /// Any of lut=N,ff=N,dsp=N,bram=N [default: 80% of the board]
+    #[arg(long, value_name = "LIMITS")]
+    budget: Option<Budget>,
+}
+
+impl Project {
+    pub fn options(self) -> flow::Result<Options> {
+        let Self { model, board, cycles, fps, fastest, clock, budget } = self;
+        let budget = budget.unwrap_or_default();
+        let given = Options { board, cycles, fps, fastest, clock, budget, ..Options::default() };
+        Ok(given.or(Options::locate(model.as_deref())?))
+    }
+}
+
+#[derive(Args)]
+pub struct Emit {
+    #[command(flatten)]
+    project: Project,
+    /// The design folder [default: design]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// The top module's name [default: the model's, or its folder's if it is called "model"]
+    #[arg(long)]
+    name: Option<String>,
+}
+
+impl Emit {
+    pub fn options(self) -> flow::Result<Options> {
+        let given = Options { output: self.output, name: self.name, ..Options::default() };
+        Ok(given.or(self.project.options()?))
+    }
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// Print the compiler's own form of the model after this stage; `plan` needs a board
+    #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(flow::stages()))]
+    pub after: Option<String>,
+    #[command(flatten)]
+    pub project: Project,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A model, a project or a design folder [default: the project here]
+    pub source: Option<PathBuf>,
+    /// Samples, as .npy, .npz or CSV
+    #[arg(short, long, value_name = "FILE")]
+    input: PathBuf,
+    /// Fail unless the results match these within float32 noise
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
+    /// Write the results as .npy, .npz or CSV
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace the output file if it exists
+    #[arg(long, requires = "output")]
+    force: bool,
+}
+
+impl Run {
+    pub fn options(&self) -> RunOptions {
+        RunOptions {
+            input: self.input.clone(),
+            expect: self.expect.clone(),
+            output: self.output.clone(),
+            overwrite: self.force,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Sim {
+    /// A design folder, or a project [default: the project here, or else design]
+    pub design: Option<PathBuf>,
+    /// Samples, as .npy, .npz or CSV [default: random frames]
+    #[arg(short, long, value_name = "FILE")]
+    input: Option<PathBuf>,
+    /// Also fail unless the results match these within float32 noise
+    #[arg(long, value_name = "FILE", requires = "input")]
+    expect: Option<PathBuf>,
+    /// Use only the first N samples, or N random frames
+    #[arg(long, value_name = "N")]
+    frames: Option<u32>,
+    /// verilator or icarus [default: whichever is found, in that order]
+    #[arg(long, value_name = "NAME")]
+    simulator: Option<Simulator>,
+    /// Also run with random pauses on every input and output
+    #[arg(long, alias = "stalls")]
+    stall: bool,
+    /// Also run with input beats offered on one cycle in N
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    slow: Option<u16>,
+    /// Also run with resets in mid-frame, and TVALID high as they end
+    #[arg(long)]
+    reset: bool,
+    /// Decides the random frames, pauses, garbage and register contents
+    #[arg(long, value_name = "N", default_value_t = SimOptions::default().seed)]
+    seed: u32,
+    /// Hold unused TDATA bits and padding lanes at zero, not at random values
+    #[arg(long)]
+    no_garbage: bool,
+    /// Start Verilator's registers at zero, not at random values
+    #[arg(long)]
+    zero_registers: bool,
+    /// Write a VCD file of the last run
+    #[arg(long, value_name = "FILE")]
+    waveform: Option<PathBuf>,
+    /// Replace the waveform file if it exists
+    #[arg(long, requires = "waveform")]
+    force: bool,
+}
+
+impl Sim {
+    pub fn options(self) -> SimOptions {
+        SimOptions {
+            simulator: self.simulator,
+            stimulus: self.input.map_or(Stimulus::Random, Stimulus::File),
+            frames: self.frames.map(|frames| frames as usize),
+            expect: self.expect,
+            disturbances: Disturbances { stalls: self.stall, slow: self.slow, resets: self.reset },
+            seed: self.seed,
+            garbage: !self.no_garbage,
+            random_registers: !self.zero_registers,
+            waveform: self.waveform,
+            overwrite: self.force,
+        }
+    }
+}

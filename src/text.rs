@@ -1,0 +1,144 @@
+//! Each command's result, as a person reads it.
+
+use comfy_table::{CellAlignment, Table, presets};
+use flow::tools::Finding;
+use flow::{Agreement, Emitted, Inspection, Outputs, RunOptions, Simulation};
+use itertools::Itertools;
+use lowering::Parallelism;
+
+/// A heading that starts with `>` has its column aligned to the right.
+fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    table.set_header(headings.iter().map(|heading| heading.trim_start_matches('>'))).add_rows(rows);
+    for (column, heading) in table.column_iter_mut().zip(headings) {
+        column.set_padding((0, 2));
+        if heading.starts_with('>') {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt() + "\n"
+}
+
+pub fn emitted(Emitted { design, report }: &Emitted) -> String {
+    let (summary, estimate) = (&report.summary, report.summary.estimate);
+    let counts = |named: [(&str, f64); 4]| named.map(|(_, count)| count.to_string()).to_vec();
+    let layers = summary.layers.iter().map(|layer| {
+        let Parallelism { outputs, inputs, taps: [rows, columns], pixels } = layer.parallelism;
+        let mark = if layer.name == summary.bottleneck { "<- bottleneck" } else { "" };
+        [
+            vec![layer.name.clone(), layer.operation.clone(), layer.datapath.clone()],
+            vec![outputs.to_string(), inputs.to_string(), format!("{rows}x{columns}")],
+            vec![pixels.to_string(), layer.cycles.to_string()],
+            counts(layer.resources.named()),
+            vec![mark.into()],
+        ]
+        .concat()
+    });
+    let shares = estimate.resources.zip(report.budget, |used, limit| 100.0 * used / limit.max(0.5));
+    let totals = [
+        ("total", counts(estimate.resources.named())),
+        ("budget", counts(report.budget.named())),
+        ("used", shares.named().map(|(_, share)| format!("{share:.0}%")).to_vec()),
+    ];
+    let totals =
+        totals.map(|(name, cells)| [vec![name.into()], vec![String::new(); 7], cells].concat());
+    let headings = [
+        "layer",
+        "operation",
+        "datapath",
+        ">outputs",
+        ">inputs",
+        ">taps",
+        ">pixels",
+        ">cycles",
+        ">lut",
+        ">ff",
+        ">dsp",
+        ">bram",
+        "",
+    ];
+    format!(
+        "{}\nestimated: a frame every {} cycles ({:.0} a second at {} MHz), latency {} cycles\n\
+         wrote {} for {} to {}\n",
+        table(&headings, layers.chain(totals)),
+        estimate.interval,
+        report.frames_per_second,
+        report.clock_mhz,
+        estimate.latency,
+        report.top,
+        report.board,
+        design.folder.display(),
+    )
+}
+
+pub fn inspection(inspection: &Inspection) -> String {
+    let named =
+        |format: Option<network::Format>| format.map(|it| it.to_string()).unwrap_or_default();
+    let rows = inspection.layers.iter().map(|layer| {
+        vec![
+            layer.name.clone(),
+            layer.operator.clone(),
+            layer.shape.iter().join("x"),
+            named(layer.format),
+            named(layer.weights),
+            if layer.macs == 0 { String::new() } else { layer.macs.to_string() },
+        ]
+    });
+    let headings = ["node", "operator", "shape", "format", "weights", ">MACs"];
+    format!("{}\n{} MACs a sample\n", table(&headings, rows), inspection.macs)
+}
+
+pub fn outputs(outputs: &Outputs) -> String {
+    let rows = (0..outputs.samples()).cartesian_product(outputs.names.iter().zip(&outputs.values));
+    let rows = rows.map(|(sample, (name, values))| {
+        let values = values.row(sample);
+        // Of equal values the first wins, as in NumPy's argmax.
+        let argmax = values.iter().position_min_by(|a, b| b.total_cmp(a)).unwrap_or_default();
+        let shown = values.iter().map(|&value| value as f32).join(" ");
+        format!("{sample:>6}  {name}: argmax {argmax}: {shown}\n")
+    });
+    rows.collect()
+}
+
+pub fn ran(samples: usize, options: &RunOptions, expected: Option<Agreement>) -> String {
+    let written = options.output.iter().map(|path| format!("wrote {}\n", path.display())).join("");
+    format!("ran {samples} samples\n{written}{}", agreement(expected))
+}
+
+fn agreement(agreement: Option<Agreement>) -> String {
+    agreement.map_or_else(String::new, |Agreement { error }| {
+        format!("the expected outputs match, within {error:.1e} of their largest\n")
+    })
+}
+
+pub fn simulation(simulation: &Simulation) -> String {
+    let Simulation { simulator, frames, disturbances, measured, estimate, .. } = simulation;
+    let survived = [
+        disturbances.stalls.then(|| "random stalls".into()),
+        disturbances.slow.map(|period| format!("input on one cycle in {period}")),
+        disturbances.resets.then(|| "resets in mid-frame".into()),
+    ];
+    let survived = survived.iter().flatten().join(", ");
+    let also = if survived.is_empty() { "" } else { ", also with " };
+    let interval = (measured.interval * 10.0).round() / 10.0;
+    let rows = [
+        vec!["interval".into(), interval.to_string(), estimate.interval.to_string()],
+        vec!["latency".into(), measured.latency.to_string(), estimate.latency.to_string()],
+    ];
+    format!(
+        "PASS: {frames} frames in {simulator} equal the reference{also}{survived}\n{}\n{}",
+        agreement(simulation.expected),
+        table(&["cycles", ">measured", ">estimated"], rows),
+    )
+}
+
+pub fn findings(findings: &[Finding]) -> String {
+    let entries = findings.iter().map(|Finding { tool, path, version, problem }| {
+        let details = [version.clone(), path.clone(), problem.as_ref().map(ToString::to_string)];
+        let state = if problem.is_some() { "missing" } else { "found" };
+        let details = details.iter().flatten().map(|detail| format!("\n  {detail}")).join("");
+        format!("{} ({}): {state}{details}\n", tool.program, tool.purpose)
+    });
+    entries.collect()
+}
