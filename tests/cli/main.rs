@@ -1,0 +1,7 @@
+//! The `hdlgen` command, run as a user runs it, on a copy of the bundled example.
+
+mod emit;
+mod errors;
+mod project;
+mod run;
+mod sim;
