@@ -12,6 +12,9 @@ use crate::Diagnostic;
 /// that spreadsheets use where the comma is the decimal mark.
 const SEPARATORS: [u8; 5] = *b";\t|, ";
 
+/// What stands for a missing number, besides a spreadsheet's errors such as `#DIV/0!`.
+const GAPS: [&str; 4] = ["na", "n/a", "none", "null"];
+
 struct Row {
     line: usize,
     cells: csv::StringRecord,
@@ -24,7 +27,9 @@ impl Row {
 
     /// Half is enough, so that a first sample with a bad cell is not taken for a header.
     fn is_sample(&self) -> bool {
-        2 * self.cells.iter().filter(|cell| is_numeric(cell)).count() >= self.cells.len()
+        let is_gap = |cell: &str| cell.starts_with('#') || GAPS.contains(&&*cell.to_lowercase());
+        let values = self.cells.iter().filter(|cell| is_numeric(cell) || is_gap(cell));
+        2 * values.count() >= self.cells.len()
     }
 }
 
@@ -44,6 +49,12 @@ pub fn read(bytes: &[u8], tensors: &[Tensor]) -> Result<Samples, Diagnostic> {
     let decimal_comma = has_decimal_comma(rows);
     let mut values = Vec::new();
     for row in rows {
+        if row.cells.len() != width {
+            return Err(row.fault(
+                format!("expected {width} values, found {}", row.cells.len()),
+                "put one whole sample on each row, without index or label columns",
+            ));
+        }
         for (column, cell) in row.cells.iter().enumerate() {
             values.push(number(cell, decimal_comma).ok_or_else(|| {
                 row.fault(
@@ -51,12 +62,6 @@ pub fn read(bytes: &[u8], tensors: &[Tensor]) -> Result<Samples, Diagnostic> {
                     "write plain numbers such as -1234.5, with one decimal mark throughout",
                 )
             })?);
-        }
-        if row.cells.len() != width {
-            return Err(row.fault(
-                format!("expected {width} values, found {}", row.cells.len()),
-                "put one whole sample on each row, without index or label columns",
-            ));
         }
     }
     let table =
@@ -78,7 +83,7 @@ fn split(text: &str) -> Result<Vec<Row>, Diagnostic> {
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).delimiter(separator);
     let mut rows = Vec::new();
-    for (index, line) in lines().enumerate().filter(|(_, line)| !line.starts_with('#')) {
+    for (index, line) in lines().enumerate().filter(|(_, line)| !is_comment(line)) {
         let mut record = csv::StringRecord::new();
         builder
             .from_reader(line.as_bytes())
@@ -92,6 +97,10 @@ fn split(text: &str) -> Result<Vec<Row>, Diagnostic> {
         }
     }
     Ok(rows)
+}
+
+fn is_comment(line: &str) -> bool {
+    line.split_whitespace().next() == Some("#")
 }
 
 /// Whether text is meant as numbers, however badly they are spelled.

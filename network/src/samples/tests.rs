@@ -105,6 +105,7 @@ fn a_doubtful_table_is_refused_by_line() {
         ("1,oops,3\n4,5,6", "line 1: expected a finite number in column 2, found \"oops\""),
         ("1,2,3\n4,,6", "line 2: expected a finite number in column 2, found \"\""),
         ("nan,nan,nan\n4,5,6", "line 1: expected a finite number in column 1, found \"nan\""),
+        ("a,b,c\n#N/A,NA,3\n4,5,6", "line 2: expected a finite number in column 1, found \"#N/A\""),
         ("1;1,234;3", "line 1: expected a finite number in column 2, found \"1,234\""),
         ("0,5;1.234;3", "line 1: expected a finite number in column 2, found \"1.234\""),
         ("0,1,2\n4,5,6", "line 1: 0, 1, 2 and so on may be a sample"),
