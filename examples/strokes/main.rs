@@ -10,6 +10,8 @@ use ndarray::{Array2, Axis};
 use network::onnx::builder::{Model, Quant};
 use network::samples::{Format, Tensor};
 
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
 const SIDE: usize = 8;
 const DIRECTIONS: usize = 4;
 const IMAGE: Tensor = Tensor { name: "image", shape: &[1, SIDE, SIDE] };
@@ -51,7 +53,7 @@ fn images() -> Array2<f64> {
 }
 
 /// The scores come from the model in float64, not from the compiler.
-fn scores(model: &[u8], images: &Array2<f64>) -> Result<Array2<f64>, Box<dyn Error>> {
+fn scores(model: &[u8], images: &Array2<f64>) -> Result<Array2<f64>> {
     let network = network::onnx::import(model)?;
     let mut scores = Array2::zeros((0, DIRECTIONS));
     for image in images.rows() {
@@ -61,7 +63,7 @@ fn scores(model: &[u8], images: &Array2<f64>) -> Result<Array2<f64>, Box<dyn Err
     Ok(scores)
 }
 
-fn files() -> Result<[(&'static str, Vec<u8>); 3], Box<dyn Error>> {
+fn files() -> Result<[(&'static str, Vec<u8>); 3]> {
     let (model, images) = (model(), images());
     let expected = Format::Csv.print(&[SCORES], &vec![scores(&model, &images)?])?;
     let input = Format::Csv.print(&[IMAGE], &vec![images])?;
@@ -72,7 +74,7 @@ fn folder() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/strokes"))
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Result<()> {
     for (name, contents) in files()? {
         std::fs::write(folder().join(name), contents)?;
     }

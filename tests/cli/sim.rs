@@ -3,6 +3,8 @@
 use std::fs;
 use std::process::Command;
 
+use network::onnx::builder::{Model, Quant};
+
 use crate::project::{Project, finish};
 
 const SIMULATORS: [&str; 2] = ["verilator", "icarus"];
@@ -19,6 +21,26 @@ fn both_simulators_pass_a_moved_design_with_the_same_timing() {
     assert_eq!(first["measured"], second["measured"]);
     assert!((64.0..=100.0).contains(&first["measured"]["interval"].as_f64().unwrap()), "{first}");
     assert_eq!(first["frames"], 8);
+}
+
+#[test]
+fn several_inputs_and_outputs_keep_their_names_and_their_order() {
+    let model = Model::new();
+    let [a, b] =
+        ["a \"{{ x }}", "b*/"].map(|name| model.input(name, &[3]).quant(Quant::signed(5, 1.0)));
+    let weights = model.floats(&[3, 2], [1., 0., 0., 1., 1., -1.]).quant(Quant::signed(3, 1.0));
+    a.op("MatMul", &[weights]).output("mixed");
+    b.op("Relu", &[]).quant(Quant::unsigned(3, 1.0)).output("clipped");
+    let project = Project::new();
+    project.write("two.onnx", model.to_bytes());
+    project.write("x.csv", "1,2,3,-4,5,15\n-16,0,15,1,2,3\n");
+    project.write("y.csv", "4,-1,0,5,7\n-1,-15,1,2,3\n");
+    project.succeeds("emit two.onnx --cycles 2");
+    for simulator in SIMULATORS {
+        let samples = "--input x.csv --expect y.csv --stall --reset";
+        let answer = project.json(&format!("sim {samples} --simulator {simulator}"), 0);
+        assert_eq!(answer["expected"]["error"], 0.0);
+    }
 }
 
 #[test]
