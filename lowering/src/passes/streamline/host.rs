@@ -1,6 +1,6 @@
 //! An input's first quantiser as a host's rule, `clamp(round((value - offset) / scale))`.
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use network::integer::Range;
 use network::scalar::{self, Rounding, Step};
 use network::{Diagnostic, grid, limits};
@@ -26,9 +26,10 @@ pub fn rules(functions: &[Vec<Step>]) -> Result<Vec<Rule>, Diagnostic> {
     for (count, steps) in runs {
         let rule = Rule::of(steps)?;
         let is_finite = rule.scale.is_normal() && rule.offset.is_finite();
-        if !is_finite || !rule.agrees_with(steps, probes) {
+        let Some(rule) = rule.variants().find(|rule| is_finite && rule.agrees_with(steps, probes))
+        else {
             return Err(unfit("the arithmetic before it cannot be one offset and one division"));
-        }
+        };
         rules.extend(std::iter::repeat_n(rule, count));
     }
     if !rules.iter().map(|rule| rule.rounding).all_equal() {
@@ -99,13 +100,31 @@ impl Rule {
         Ok(Self { scale, offset, rounding: Rounding::Floor, range, rest })
     }
 
-    /// The rule is the steps' equal in real numbers, but float64 may take an exact tie either way.
-    /// So both are tried on the float32 value nearest to each boundary, or to a sample of them.
+    /// The rule equals its steps in real numbers, but a factor such as 255 has no exact reciprocal,
+    /// so float64 may take a tie the other way. These differ from it by no more than such rounding.
+    fn variants(&self) -> impl Iterator<Item = Self> {
+        let reach = self.range.min.abs().max(self.range.max) as f64 * self.scale.abs();
+        let nudge = (self.offset.abs() + reach) * grid::FLOAT64_NOISE;
+        let neighbours = |x: f64| [x, x.next_up(), x.next_down()];
+        let offsets =
+            neighbours(self.offset).into_iter().chain([self.offset + nudge, self.offset - nudge]);
+        iproduct!(offsets, neighbours(self.scale)).map(|(offset, scale)| Self {
+            scale,
+            offset,
+            ..self.clone()
+        })
+    }
+
+    /// Tries the rule and the steps on the float32 value nearest to each boundary, or to a sample of them.
     fn agrees_with(&self, steps: &[Step], probes: u64) -> bool {
-        let half = matches!(self.rounding, Rounding::HalfEven | Rounding::HalfAway);
+        let to_next_code = match self.rounding {
+            Rounding::Floor => 1.0,
+            Rounding::Ceil => 0.0,
+            _ => 0.5,
+        };
         let stride = (self.range.span() / probes + 1) as usize;
-        (self.range.min..=self.range.max).step_by(stride).all(|code| {
-            let boundary = code as f64 + if half { 0.5 } else { 0.0 };
+        (self.range.min..self.range.max).step_by(stride).all(|code| {
+            let boundary = code as f64 + to_next_code;
             let value = f64::from((boundary * self.scale + self.offset) as f32);
             let sent = self.rounding.apply((value - self.offset) / self.scale);
             let sent = sent.clamp(self.range.min as f64, self.range.max as f64);

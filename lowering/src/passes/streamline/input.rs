@@ -90,7 +90,7 @@ impl Layer<'_> {
 /// any order, so it counts only if there is no other.
 fn wanted(network: &Network, input: source::NodeId) -> Option<(Layout, Shape)> {
     let shape = &network[input].shape;
-    let mut vector = None;
+    let mut fallback = None;
     let mut seen = BTreeSet::new();
     // Each view holds the row-major indices of the input's own elements.
     let mut views = VecDeque::from([(input, Layout::row_major(shape))]);
@@ -99,10 +99,10 @@ fn wanted(network: &Network, input: source::NodeId) -> Option<(Layout, Shape)> {
             let (layout, frame) = match &network[reader].op {
                 Source::Conv(_) | Source::MaxPool(_) => image(view.shape()),
                 Source::Dense(weights) if weights.dim().1 < view.places.len() => {
-                    vectors(view.shape(), weights.dim().1)
+                    channels_last(view.shape())
                 }
                 Source::Dense(_) => {
-                    vector = Some(vectors(shape, view.places.len()));
+                    fallback = Some(vector(shape));
                     continue;
                 }
                 op => {
@@ -117,7 +117,7 @@ fn wanted(network: &Network, input: source::NodeId) -> Option<(Layout, Shape)> {
             return Some((Layout::from_places(shape, places), frame));
         }
     }
-    vector
+    fallback
 }
 
 fn after(op: &Source, view: &Layout) -> Layout {
@@ -132,7 +132,7 @@ fn after(op: &Source, view: &Layout) -> Layout {
 fn plain(shape: &[usize]) -> (Layout, Shape) {
     match shape {
         [1, _, _] | [1, _, _, _] => image(shape),
-        _ => vectors(shape, shape.iter().product()),
+        _ => vector(shape),
     }
 }
 
@@ -146,8 +146,15 @@ fn image(shape: &[usize]) -> (Layout, Shape) {
     (layout, frame)
 }
 
-/// Row-major, `channels` to a pixel.
-fn vectors(shape: &[usize], channels: usize) -> (Layout, Shape) {
-    let columns = shape.iter().product::<usize>() / channels;
-    (Layout::row_major(shape), Shape { rows: 1, columns, channels })
+/// One pixel, whose channels are the elements in row-major order.
+fn vector(shape: &[usize]) -> (Layout, Shape) {
+    (Layout::row_major(shape), Shape { rows: 1, columns: 1, channels: shape.iter().product() })
+}
+
+/// A pixel for each vector along the last axis, so that a window may follow.
+fn channels_last(shape: &[usize]) -> (Layout, Shape) {
+    let (pixels, channels) = (&shape[..shape.len() - 1], shape[shape.len() - 1]);
+    let columns = pixels.iter().copied().rfind(|&size| size > 1).unwrap_or(1);
+    let rows = pixels.iter().product::<usize>() / columns;
+    (Layout::row_major(shape), Shape { rows, columns, channels })
 }

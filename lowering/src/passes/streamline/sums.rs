@@ -17,7 +17,7 @@ pub fn quantised(weights: &Weights) -> Result<(&Array2<i32>, &[f64]), Diagnostic
     match weights {
         Weights::Quantised { codes, scales } => Ok((codes, scales)),
         Weights::Float(_) => Err(Diagnostic::new(
-            "its weights are not integers of up to 32 bits times a scale for each output channel",
+            "its weights are not signed 32-bit integers times a scale for each output channel",
             "quantise the weights, for example with Brevitas or QKeras, and export the model as QONNX",
         )),
     }
