@@ -8,6 +8,8 @@ mod datatype;
 mod graph;
 mod ops;
 mod proto;
+#[cfg(test)]
+mod tests;
 
 use std::fs;
 use std::path::Path;
