@@ -20,6 +20,10 @@ fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Stri
     table.trim_fmt() + "\n"
 }
 
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn emitted(Emitted { design, report }: &Emitted) -> String {
     let (summary, estimate) = (&report.summary, report.summary.estimate);
     let counts = |named: [(&str, f64); 4]| named.map(|(_, count)| count.to_string()).to_vec();
@@ -103,7 +107,7 @@ pub fn outputs(outputs: &Outputs) -> String {
 
 pub fn ran(samples: usize, options: &RunOptions, expected: Option<Agreement>) -> String {
     let written = options.output.iter().map(|path| format!("wrote {}\n", path.display())).join("");
-    format!("ran {samples} samples\n{written}{}", agreement(expected))
+    format!("ran {}\n{written}{}", counted(samples, "sample"), agreement(expected))
 }
 
 fn agreement(agreement: Option<Agreement>) -> String {
@@ -127,7 +131,8 @@ pub fn simulation(simulation: &Simulation) -> String {
         vec!["latency".into(), measured.latency.to_string(), estimate.latency.to_string()],
     ];
     format!(
-        "PASS: {frames} frames in {simulator} equal the reference{also}{survived}\n{}\n{}",
+        "PASS: {simulator} equals the reference on {}{also}{survived}\n{}\n{}",
+        counted(*frames, "frame"),
         agreement(simulation.expected),
         table(&["cycles", ">measured", ">estimated"], rows),
     )

@@ -15,6 +15,7 @@ use network::Diagnostic;
 use network::integer::Reference;
 use network::samples::Samples;
 use serde::Serialize;
+use tempfile::TempDir;
 
 pub(crate) use bench::standalone_bench;
 use record::Record;
@@ -149,7 +150,7 @@ struct Session<'a> {
     inputs: &'a [Frame],
     observer: Observer<'a>,
     compiled: Compiled,
-    scratch: tempfile::TempDir,
+    scratch: TempDir,
     waveform: Option<Destination>,
 }
 
@@ -174,7 +175,7 @@ impl<'a> Session<'a> {
 
         observer("running the reference".into());
         let outputs = Reference::new(&design.graph).run_all(inputs);
-        let scratch = files::scratch_in(&env::temp_dir())?;
+        let scratch = scratch()?;
         bench::vectors(design, inputs, &outputs)
             .try_for_each(|(name, text)| files::write(&scratch.path().join(name), text))?;
         Ok(Self { design, options, inputs, observer, compiled, scratch, waveform })
@@ -236,6 +237,13 @@ impl<'a> Session<'a> {
         }
         Ok((Record::parse(&String::from_utf8_lossy(&files::read(&log)?)), failure))
     }
+}
+
+/// Make cannot build under a path with a space in it, and Icarus opens only ASCII paths.
+fn scratch() -> Result<TempDir> {
+    let usual = env::temp_dir();
+    let is_plain = usual.to_string_lossy().chars().all(|c| c.is_ascii_graphic());
+    files::scratch_in(if is_plain && usual.is_absolute() { &usual } else { Path::new("/tmp") })
 }
 
 fn plusarg(name: &str, path: &Path) -> String {

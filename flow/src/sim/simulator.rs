@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
-use std::{env, fmt, fs, thread};
+use std::{fmt, fs, thread};
 
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::bench;
 use super::cache::Cache;
+use super::{bench, scratch};
 use crate::files::{self, cannot, digest};
 use crate::tools::{IVERILOG, MAKE, Tool, VERILATOR, VVP, execute};
 use crate::{Design, Observer, Result, refuse};
@@ -89,7 +89,7 @@ impl Compiled {
         let entry = cache.entry(&format!("{toolchain} {contents}"));
         if !entry.is_filled() {
             observer(format!("compiling with {simulator}").as_str().into());
-            let build = files::scratch_in(&build_root())?;
+            let build = scratch()?;
             let build = build.path();
             sources.iter().try_for_each(|(name, text)| files::write(&build.join(name), text))?;
             let mut compiler = tool.command()?;
@@ -130,12 +130,6 @@ impl Compiled {
         }
         Ok(command)
     }
-}
-
-/// Make cannot build in a folder whose path has a space in it.
-fn build_root() -> PathBuf {
-    let usual = env::temp_dir();
-    if usual.to_string_lossy().contains(char::is_whitespace) { "/tmp".into() } else { usual }
 }
 
 /// Verilator's run-time library takes longer to compile than a small design, so it is kept too.
