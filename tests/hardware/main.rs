@@ -1,0 +1,6 @@
+//! The emitted Verilog, in a simulator, against the integer reference and the source graph.
+
+mod faults;
+mod harness;
+mod properties;
+mod random;
