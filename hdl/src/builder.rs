@@ -44,10 +44,10 @@ impl Builder {
         size
     }
 
-    /// Starts this module's ROM files with `prefix`, as a `parameter`, so that modules that differ
-    /// only in their contents share one file.
-    pub fn rom_set(&mut self, prefix: impl Into<String>) {
-        self.netlist.rom_set = Some(prefix.into());
+    /// Puts a `parameter`, which is below `count`, into the names of this module's ROM files, so that
+    /// modules that differ only in their contents share one file.
+    pub fn rom_set(&mut self, number: &Size, count: usize) {
+        self.netlist.rom_set = Some((number.clone(), (count - 1).max(1).ilog10() as usize + 1));
     }
 
     pub fn constant(&mut self, name: &str, ty: impl Into<Type>, value: i128, note: &str) -> Expr {
@@ -148,13 +148,19 @@ impl Builder {
         if clocks == 0 || value.value().is_some() {
             return value.clone();
         }
-        let line = self.net(name, value.size() * clocks);
+        let line = match clocks {
+            1 => self.net(name, value.ty()),
+            _ => self.net(&format!("{name}_line"), value.size() * clocks),
+        };
         let register = self.register(&line);
         if reset {
             register.reset(0);
         }
         register.otherwise(cat([value.clone(), line.slice(0, value.size() * (clocks - 1))]));
-        line.lane(clocks - 1, value.size()).with_sign(value.is_signed())
+        match clocks {
+            1 => line,
+            _ => self.wire(name, line.lane(clocks - 1, value.size()).with_sign(value.is_signed())),
+        }
     }
 
     pub fn ram(&mut self, name: &str, width: &Size, depth: &Size, storage: Storage) -> Memory {
@@ -196,12 +202,22 @@ impl Builder {
         loops: &[&Size],
         connections: impl IntoIterator<Item = (Name, Expr)>,
     ) {
+        self.series(name, vec![module.clone()], loops, connections);
+    }
+
+    /// As [`Self::instances`], with a module for each turn of the outermost loop. They share a name,
+    /// and each `parameter` is either the same in all or counts up with the loop.
+    pub fn series<Name: Into<String>>(
+        &mut self,
+        name: &str,
+        modules: Vec<Module>,
+        loops: &[&Size],
+        connections: impl IntoIterator<Item = (Name, Expr)>,
+    ) {
         let connections: Vec<Connection> =
             connections.into_iter().map(|(port, expr)| (port.into(), expr)).collect();
-        let loops = real_loops(loops);
-        let instance =
-            Instance { name: name.to_owned(), module: module.clone(), loops, connections };
-        self.push(Item::Instance(instance));
+        let (name, loops) = (name.to_owned(), real_loops(loops));
+        self.push(Item::Instance(Instance { name, modules, loops, connections }));
     }
 
     fn push(&mut self, item: Item) -> &mut Item {
@@ -221,7 +237,9 @@ impl Builder {
             let (clock, reset) = match item {
                 Item::Register(register) => (true, register.reset.is_some()),
                 Item::Write { .. } => (true, false),
-                Item::Instance(Instance { module, .. }) => (module.0.has_clock, module.0.has_reset),
+                Item::Instance(Instance { modules, .. }) => {
+                    (modules[0].0.has_clock, modules[0].0.has_reset)
+                }
                 _ => (false, false),
             };
             has_clock |= clock;

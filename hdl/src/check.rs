@@ -12,7 +12,7 @@ use bitvec::vec::BitVec;
 use itertools::Itertools;
 
 use crate::expr::{Expr, Kind, Operator};
-use crate::module::{CLOCK, Instance, Item, Memory, Netlist, RESET, Signal};
+use crate::module::{CLOCK, Instance, Item, Memory, Module, Netlist, RESET, Signal};
 use crate::names::is_legal;
 use crate::print::describe;
 use crate::size::Size;
@@ -119,8 +119,10 @@ impl<'a> Checker<'a> {
     }
 
     fn instance(&mut self, instance: &'a Instance) -> Checked {
-        let Instance { name, module, loops, connections } = instance;
+        let Instance { name, modules, loops, connections } = instance;
         self.claim(name)?;
+        let module = modules.first().filter(|_| is_series(instance));
+        let module = module.ok_or_else(|| format!("the modules of {name} are not a series"))?;
         for port in &module.0.ports {
             let port = &port.signal.name;
             let count = connections.iter().filter(|(name, _)| name == port).count();
@@ -217,6 +219,22 @@ impl<'a> Checker<'a> {
         })?;
         Ok((state, bits))
     }
+}
+
+fn is_series(Instance { modules, loops, .. }: &Instance) -> bool {
+    let [first, _, ..] = &modules[..] else { return true };
+    let turns = loops.first().and_then(Size::as_index).map(|(_, count)| count.get());
+    let shape = |module: &Module| {
+        let widths = module.0.ports.iter().map(|port| port.signal.ty.width.get());
+        (module.name().to_owned(), widths.collect_vec())
+    };
+    let follows = |(n, (_, start, _))| {
+        let values = || modules.iter().map(|module| Some(module.0.generics().nth(n)?.1));
+        values().all_equal() || values().eq((start..).map(Some).take(modules.len()))
+    };
+    turns == Some(modules.len())
+        && modules.iter().map(shape).all_equal()
+        && first.0.generics().enumerate().all(follows)
 }
 
 /// The indices' values on each turn of nested loops. No loops at all have one turn.

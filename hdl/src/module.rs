@@ -6,7 +6,7 @@ use bitvec::vec::BitVec;
 
 use crate::expr::{Expr, Kind, Type};
 use crate::ops::Operand;
-use crate::size::{Size, bits_for};
+use crate::size::{Size, Term, bits_for};
 
 pub(crate) const CLOCK: &str = "aclk";
 pub(crate) const RESET: &str = "aresetn";
@@ -33,8 +33,8 @@ pub(crate) struct Netlist {
     pub header: String,
     /// `parameter`s and `localparam`s.
     pub parameters: Vec<Parameter>,
-    /// What the names of this instance's ROM files start with, if instances differ in that.
-    pub rom_set: Option<String>,
+    /// Which set of ROM files this instance reads, and how many digits its number has.
+    pub rom_set: Option<(Size, usize)>,
     pub ports: Vec<Port>,
     pub sections: Vec<Section>,
     pub has_clock: bool,
@@ -44,6 +44,17 @@ pub(crate) struct Netlist {
 impl Netlist {
     pub fn items(&self) -> impl Iterator<Item = &Item> {
         self.sections.iter().flat_map(|section| &section.items)
+    }
+
+    /// Each `parameter`'s name, value and comment.
+    pub fn generics(&self) -> impl Iterator<Item = (&str, usize, &str)> {
+        self.parameters.iter().filter_map(|parameter| match &parameter.value {
+            ParameterValue::Size(size) => match &*size.0 {
+                Term::Generic { name, value } => Some((&**name, *value, &*parameter.note)),
+                _ => None,
+            },
+            ParameterValue::Constant(_) => None,
+        })
     }
 
     pub fn port(&self, name: &str) -> Option<&Port> {
@@ -170,7 +181,8 @@ impl Memory {
 #[derive(Debug)]
 pub(crate) struct Instance {
     pub name: String,
-    pub module: Module,
+    /// One for all turns of the outermost loop, or one for each. They share their name and ports.
+    pub modules: Vec<Module>,
     /// Indices of the generate loops around it, outermost first.
     pub loops: Vec<Size>,
     pub connections: Vec<Connection>,

@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use hdl::identifier;
 use itertools::Itertools;
 use network::Diagnostic;
 use network::integer::{self, Axis, Combine, Graph, NodeId, Op, Reduce, Shape};
@@ -180,13 +181,20 @@ fn layer<'g>(
         .filter(|_| !matches!(core, Core::Matrix(_)))
         .map(|function| function.biased(vec![0; graph[last].shape.channels], yielded));
 
-    let (source, prefix) = match op {
-        Op::Input(port) => (&port.name, "input"),
-        Op::Output(port) => (&port.name, "output"),
-        _ => (&graph[head].name, "layer"),
+    let (name, source) = match op {
+        // The Verilog puts a number before it, so a port may go by the keyword for what it is.
+        Op::Input(port) if port.name == "input" => (port.name.clone(), &port.name),
+        Op::Output(port) if port.name == "output" => (port.name.clone(), &port.name),
+        Op::Input(port) => (identifier(&port.name, "input"), &port.name),
+        Op::Output(port) => (identifier(&port.name, "output"), &port.name),
+        // It may share its source with the layer that it serves, which keeps the plain name.
+        Op::Window(_) | Op::Map(_) => {
+            (identifier(&graph[head].name, "layer") + "_map", &graph[head].name)
+        }
+        _ => (identifier(&graph[head].name, "layer"), &graph[head].name),
     };
     Ok(Layer {
-        name: hdl::identifier(source, prefix),
+        name,
         source,
         sources: [first, head, last]
             .iter()

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use network::Diagnostic;
 use network::integer::Graph;
 use primitives::Technology;
@@ -74,6 +75,7 @@ fn summarise(stage: &Stage) -> LayerSummary {
         macs: stage.layer.macs(),
         cycles: stage.cycles() as u64,
         resources: stage.cost(),
+        parts: stage.parts().into_grouping_map().sum().into_iter().collect(),
     }
 }
 

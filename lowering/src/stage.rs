@@ -31,6 +31,9 @@ pub struct Choice {
     pub weights_in_blocks: Option<bool>,
 }
 
+/// A primitive's name within its stage, and its cost.
+pub type Part = (&'static str, Resources);
+
 /// A stream as its reader meets it.
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
@@ -200,14 +203,16 @@ impl Feed {
             * self.converter.map_or(layout.beats_per_vector(), Converter::cycles_per_vector)
     }
 
-    fn cost(&self, target: Target) -> Resources {
-        let fifos = [self.decoupler, self.skip].into_iter().flatten().map(|fifo| fifo.cost(target));
-        let converter = self.converter.map(|converter| converter.cost(target.technology));
-        let reader = self.reader.map(|reader| match reader {
-            Reader::Inlet(inlet) => inlet.cost(),
-            Reader::Window(window) => window.cost(target),
-        });
-        fifos.chain(converter).chain(reader).sum()
+    fn parts(&self, target: Target) -> [Option<Part>; 4] {
+        [
+            self.decoupler.map(|fifo| ("decoupler", fifo.cost(target))),
+            self.converter.map(|converter| ("converter", converter.cost(target.technology))),
+            self.skip.map(|fifo| ("skip", fifo.cost(target))),
+            self.reader.map(|reader| match reader {
+                Reader::Inlet(inlet) => ("inlet", inlet.cost()),
+                Reader::Window(window) => ("window", window.cost(target)),
+            }),
+        ]
     }
 }
 
@@ -343,23 +348,29 @@ impl<'a> Stage<'a> {
             .fold(self.layer.cycles(self.choice.parallelism), usize::max)
     }
 
-    pub fn cost(&self) -> Resources {
-        let body = self.body.iter().flat_map(|body| {
+    pub fn parts(&self) -> impl Iterator<Item = Part> {
+        let Self { target, .. } = *self;
+        let body = self.body.iter().flat_map(move |body| {
             [
-                Some(body.sequencer.cost() + self.fifo(body).cost(self.target)),
-                body.array.map(|array| array.cost(self.weights_target())),
-                body.reducer.map(Reducer::cost),
-                body.serialiser.map(|serialiser| serialiser.cost(self.target.technology)),
-                body.activator.map(|activator| activator.cost(self.target)),
+                Some(("sequencer", body.sequencer.cost())),
+                body.array.map(|array| ("array", array.cost(self.weights_target()))),
+                body.reducer.map(|reducer| ("reducer", reducer.cost())),
+                body.serialiser.map(|part| ("serialiser", part.cost(target.technology))),
+                body.activator.map(|activator| ("activation", activator.cost(target))),
+                Some(("fifo", self.fifo(body).cost(target))),
             ]
         });
         let port = match self.layer.core {
-            Core::Input => Some(self.port().input_cost()),
-            Core::Output => Some(self.port().output_cost()),
+            Core::Input => Some(("port", self.port().input_cost())),
+            Core::Output => Some(("port", self.port().output_cost())),
             _ => None,
         };
-        let feeds = self.feeds.iter().map(|feed| feed.cost(self.target));
-        feeds.chain(body.flatten()).chain(port).chain(self.fork().map(Fork::cost)).sum()
+        let feeds = self.feeds.iter().flat_map(move |feed| feed.parts(target));
+        feeds.chain(body).chain([port, self.fork().map(|fork| ("fork", fork.cost()))]).flatten()
+    }
+
+    pub fn cost(&self) -> Resources {
+        self.parts().map(|(_, cost)| cost).sum()
     }
 }
 

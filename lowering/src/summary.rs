@@ -1,5 +1,7 @@
 //! A plan as its users see it: figures for the report, and streams for a test bench.
 
+use std::collections::BTreeMap;
+
 use network::integer::NodeId;
 use primitives::Resources;
 use serde::{Deserialize, Serialize};
@@ -37,6 +39,8 @@ pub struct LayerSummary {
     pub cycles: u64,
     #[serde(flatten)]
     pub resources: Resources,
+    /// The same resources, by the instances within the layer.
+    pub parts: BTreeMap<&'static str, Resources>,
 }
 
 /// The fields mean what they do in `LayerOptions`.

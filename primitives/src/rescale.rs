@@ -4,7 +4,7 @@ use hdl::{Builder, Expr, Module, Result, Size, Type, cat};
 
 use crate::parts::counter::Counter;
 use crate::parts::memory::{LOOKUP_LATENCY, Shape, delay_cost, look_up, look_up_cost, pack};
-use crate::parts::multiplier::multiply_add_cost;
+use crate::parts::multiplier::{multiply_add_cost, product};
 use crate::parts::tree;
 use crate::{Format, Layout, Resources, Site, Target};
 
@@ -294,7 +294,7 @@ impl Rescale {
 
     fn product(&self, m: &mut Builder, value: &Expr, gain: &Expr) -> Expr {
         let Some(rows) = self.rows() else {
-            return m.reg("product", value.times(gain, self.sum_bits));
+            return product(m, "product", value, gain, self.sum_bits);
         };
         let rows = rows.into_iter().map(|bit| {
             let shifted = cat([Expr::zeros(bit), value.resize(self.sum_bits - bit)]);

@@ -54,7 +54,7 @@ pub struct BlockRam {
 pub struct Dsp {
     /// Widths of the signed multiplier's ports, the wider first.
     pub ports: [usize; 2],
-    /// Width of the adder behind the multiplier, where Yosys folds adders and registers into the
+    /// Width of the adder behind the multiplier, where synthesis folds adders and registers into the
     /// block. Without it, estimates count them in LUTs and flip-flops.
     pub adder: Option<usize>,
 }

@@ -124,16 +124,14 @@ impl Thresholds {
         let group = needs_group.then(|| m.delay("values_group", &group.value, wait));
 
         m.section("One search for each lane of the beat.");
-        let pixel = Size::index("pixel", &pixels);
-        let pins = |lane: &Size| {
-            let index = &pixel * &lanes + lane;
-            let pins = [
-                ("pivot", pivots.lane(lane, &pivot_bits)),
-                ("value", values.lane(&index, &in_bits)),
-                ("code", out_codes.lane(&index, &out_bits)),
-            ];
-            pins.into_iter().chain(group.clone().map(|group| ("group", group)))
-        };
+        let (pixel, lane) = (Size::index("pixel", &pixels), Size::index("lane", &lanes));
+        let index = &pixel * &lanes + &lane;
+        let mut pins = vec![
+            ("pivot", pivots.lane(&lane, &pivot_bits)),
+            ("value", values.lane(&index, &in_bits)),
+            ("code", out_codes.lane(&index, &out_bits)),
+        ];
+        pins.extend(group.map(|group| ("group", group)));
         let search = |lane: usize| {
             let table = |level: usize| {
                 let nodes = (0..self.table(level).depth).map(|node| {
@@ -146,19 +144,13 @@ impl Thresholds {
             };
             self.search(site, target, lane, table)
         };
-        if self.output.bits == 1 {
-            let lane = Size::index("lane", &lanes);
-            m.instances("search", &search(0)?, &[&pixel, &lane], pins(&lane));
-        } else {
-            for lane in 0..channel_lanes {
-                m.instances(
-                    &format!("search{lane}"),
-                    &search(lane)?,
-                    &[&pixel],
-                    pins(&lane.into()),
-                );
-            }
-        }
+        let modules = if self.output.bits == 1 { 1 } else { channel_lanes };
+        m.series(
+            "search",
+            (0..modules).map(search).collect::<Result<_>>()?,
+            &[&lane, &pixel],
+            pins,
+        );
         m.finish()
     }
 
@@ -177,7 +169,10 @@ impl Thresholds {
         let groups = self.input.beats_per_vector();
         let mut path = Expr::zeros(0);
         if self.output.bits > 1 {
-            m.rom_set(site.child(&format!("lane{lane}")).name);
+            if self.input.channel_lanes > 1 {
+                let lane = m.generic("LANE", lane, "which of a beat's channels it serves");
+                m.rom_set(&lane, self.input.channel_lanes);
+            }
             if groups > 1 {
                 path = m.input("group", hdl::bits_for(groups - 1));
             }

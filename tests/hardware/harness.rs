@@ -66,27 +66,43 @@ impl Case {
 
     /// Checks the lint, the handshakes, the rate, and that the RTL, the integer reference and the
     /// source graph give one result. `samples` has one row for each frame of each input.
-    pub fn check(&self, samples: &[Array2<f64>], simulator: Simulator, disturbances: Disturbances) -> Simulation {
+    pub fn check(
+        &self,
+        samples: &[Array2<f64>],
+        simulator: Simulator,
+        disturbances: Disturbances,
+    ) -> Simulation {
         let emitted = self.emit();
         let lint = ["--lint-only", "-Wall", "--quiet", "--top-module", &emitted.design.top];
         assert_eq!(self.tool(&emitted, "verilator", &lint), "");
 
         let stimulus = Stimulus::Samples(samples.to_vec());
-        let options = SimOptions { simulator: Some(simulator), stimulus, disturbances, ..SimOptions::default() };
-        let simulation = flow::simulate(&emitted.design, &options, &|_| {}).unwrap_or_else(|e| panic!("{e}"));
+        let options = SimOptions {
+            simulator: Some(simulator),
+            stimulus,
+            disturbances,
+            ..SimOptions::default()
+        };
+        let simulation =
+            flow::simulate(&emitted.design, &options, &|_| {}).unwrap_or_else(|e| panic!("{e}"));
         let (measured, estimate) = (simulation.measured, simulation.estimate);
         assert!(measured.interval <= estimate.interval as f64, "{measured:?} against {estimate:?}");
 
         for frame in 0..samples[0].nrows() {
-            let inputs = self.graph.input_ports().into_iter().zip(samples).map(|((port, _), rows)| {
-                ArrayD::from_shape_vec(port.shape.clone(), rows.row(frame).to_vec()).unwrap()
-            });
+            let inputs =
+                self.graph.input_ports().into_iter().zip(samples).map(|((port, _), rows)| {
+                    ArrayD::from_shape_vec(port.shape.clone(), rows.row(frame).to_vec()).unwrap()
+                });
             let expected = self.network.evaluate(&inputs.collect::<Vec<_>>());
             for (found, expected) in simulation.outputs.values.iter().zip(expected) {
                 let peak = expected.fold(1.0, |peak: f64, value| peak.max(value.abs()));
                 let found = found.row(frame);
-                let agree = found.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= TOLERANCE * peak);
-                assert!(agree, "frame {frame}: the RTL gives\n{found}\nand the source graph\n{expected}");
+                let agree =
+                    found.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= TOLERANCE * peak);
+                assert!(
+                    agree,
+                    "frame {frame}: the RTL gives\n{found}\nand the source graph\n{expected}"
+                );
             }
         }
         simulation

@@ -44,64 +44,104 @@ impl<'m> Generator<'m> {
     }
 
     fn near(&mut self, value: f32) -> f32 {
-        if self.dyadic { value.log2().round().exp2() } else { value * self.rng.random_range(0.7..1.3) }
+        if self.dyadic {
+            value.log2().round().exp2()
+        } else {
+            value * self.rng.random_range(0.7..1.3)
+        }
     }
 
     fn noise(&mut self, shape: &[usize], low: f32, high: f32) -> Tensor<'m> {
         let values = (0..shape.iter().product()).map(|_| self.rng.random_range(low..high));
-        let values: Vec<f32> = values.map(|x| if self.dyadic { (x * 8.0).round() / 8.0 } else { x }).collect();
+        let values: Vec<f32> =
+            values.map(|x| if self.dyadic { (x * 8.0).round() / 8.0 } else { x }).collect();
         self.model.floats(shape, values)
     }
 
     /// A quantiser for values of about `-2..2`.
     fn quantiser(&mut self) -> Quant {
         let (bits, signed) = (self.bits(), self.rng.random());
-        let zero_point = if bits > 2 && self.rng.random_bool(0.25) { self.between(1, 3) as f32 } else { 0.0 };
+        let zero_point =
+            if bits > 2 && self.rng.random_bool(0.25) { self.between(1, 3) as f32 } else { 0.0 };
         let rounding = if self.rng.random() { "ROUND" } else { self.pick(&ROUNDINGS) };
         let scale = self.near(if signed { 4.0 } else { 2.0 } / (1u32 << bits) as f32);
-        Quant { bits, signed, narrow: bits > 1 && self.rng.random_bool(0.3), scale, zero_point, rounding }
+        Quant {
+            bits,
+            signed,
+            narrow: bits > 1 && self.rng.random_bool(0.3),
+            scale,
+            zero_point,
+            rounding,
+        }
     }
 
     fn weights(&mut self, shape: &[usize]) -> Tensor<'m> {
         let bits = self.bits();
         let scale = self.near(2.0 / (1u32 << bits) as f32);
-        let values: Vec<f32> = (0..shape.iter().product()).map(|_| self.rng.random_range(-1.2..1.2)).collect();
-        let (signed, narrow) = (bits == 1 || self.rng.random_bool(0.9), bits > 1 && self.rng.random());
-        self.model.floats(shape, values).quant(Quant { signed, narrow, ..Quant::signed(bits, scale) })
+        let values: Vec<f32> =
+            (0..shape.iter().product()).map(|_| self.rng.random_range(-1.2..1.2)).collect();
+        let (signed, narrow) =
+            (bits == 1 || self.rng.random_bool(0.9), bits > 1 && self.rng.random());
+        self.model.floats(shape, values).quant(Quant {
+            signed,
+            narrow,
+            ..Quant::signed(bits, scale)
+        })
     }
 
     /// Brings sums of `terms` products back to about `-2..2`, with some channels falling or flat.
     fn normalise(&mut self, sums: Value<'m>, terms: usize) -> Value<'m> {
         let channels = sums.shape[0];
         let tensor = if self.dyadic {
-            let column: Vec<usize> = sums.shape.iter().enumerate().map(|(axis, &size)| if axis == 0 { size } else { 1 }).collect();
+            let column: Vec<usize> = sums
+                .shape
+                .iter()
+                .enumerate()
+                .map(|(axis, &size)| if axis == 0 { size } else { 1 })
+                .collect();
             let gain = self.near(1.0 / (terms as f32).sqrt());
-            let gains: Vec<f32> = (0..channels).map(|_| gain * self.pick(&[1.0, 1.0, 2.0, 0.5, -1.0, -1.0, 0.0])).collect();
+            let gains: Vec<f32> = (0..channels)
+                .map(|_| gain * self.pick(&[1.0, 1.0, 2.0, 0.5, -1.0, -1.0, 0.0]))
+                .collect();
             let offsets = self.noise(&column, -0.5, 1.0);
             sums.tensor.op("Mul", &[self.model.floats(&column, gains)]).op("Add", &[offsets])
         } else {
             let spread = terms as f32 * 0.4;
             let bounds = [(-1.0, 1.5), (-0.5, 1.0), (-0.5, 0.5), (spread, 2.0 * spread)];
-            sums.tensor.op("BatchNormalization", &bounds.map(|(low, high)| self.noise(&[channels], low, high)))
+            sums.tensor.op(
+                "BatchNormalization",
+                &bounds.map(|(low, high)| self.noise(&[channels], low, high)),
+            )
         };
         Value { tensor, ..sums }
     }
 
     fn activate(&mut self, value: Value<'m>, quantiser: Quant) -> Value<'m> {
         let is_bipolar = quantiser.signed && quantiser.bits == 1;
-        let rectified = if !is_bipolar && self.rng.random_bool(0.3) { value.tensor.op("Relu", &[]) } else { value.tensor };
+        let rectified = if !is_bipolar && self.rng.random_bool(0.3) {
+            value.tensor.op("Relu", &[])
+        } else {
+            value.tensor
+        };
         Value { tensor: rectified.quant(quantiser), ..value }
     }
 
     /// Gives `node` a random window. Returns it with its output's size along each axis.
-    fn slide(&mut self, mut node: Tensor<'m>, sizes: &[usize], kernel: &[usize], is_pool: bool) -> (Tensor<'m>, Vec<usize>) {
+    fn slide(
+        &mut self,
+        mut node: Tensor<'m>,
+        sizes: &[usize],
+        kernel: &[usize],
+        is_pool: bool,
+    ) -> (Tensor<'m>, Vec<usize>) {
         let mut attributes: [Vec<i64>; 4] = Default::default();
         let mut outputs = Vec::new();
         for (&size, &kernel) in sizes.iter().zip(kernel) {
             let dilation = if self.rng.random_bool(0.2) && size >= 2 * kernel { 2 } else { 1 };
             let stride = self.pick(&[1, 1, 1, 2, 2, 3]);
             let most = if is_pool { kernel - 1 } else { kernel };
-            let [before, after] = if self.rng.random() { [0; 2] } else { [0; 2].map(|_| self.between(0, most)) };
+            let [before, after] =
+                if self.rng.random() { [0; 2] } else { [0; 2].map(|_| self.between(0, most)) };
             outputs.push((size + before + after - (kernel - 1) * dilation - 1) / stride + 1);
             for (list, value) in attributes.iter_mut().zip([stride, dilation, before, after]) {
                 list.push(value as i64);
@@ -109,7 +149,12 @@ impl<'m> Generator<'m> {
         }
         let [strides, dilations, before, after] = attributes;
         let kernel = kernel.iter().map(|&size| size as i64).collect();
-        let named = [("strides", strides), ("dilations", dilations), ("pads", [before, after].concat()), ("kernel_shape", kernel)];
+        let named = [
+            ("strides", strides),
+            ("dilations", dilations),
+            ("pads", [before, after].concat()),
+            ("kernel_shape", kernel),
+        ];
         for (name, values) in named {
             node = node.with(name, values);
         }
@@ -125,12 +170,16 @@ impl<'m> Generator<'m> {
         let shape = [&[channels, input.shape[0]], &kernel[..]].concat();
         let node = input.tensor.op("Conv", &[self.weights(&shape)]);
         let (tensor, sizes) = self.slide(node, &input.shape[1..], &kernel, false);
-        self.normalise(Value { tensor, shape: [vec![channels], sizes].concat() }, shape[1..].iter().product())
+        self.normalise(
+            Value { tensor, shape: [vec![channels], sizes].concat() },
+            shape[1..].iter().product(),
+        )
     }
 
     fn pool(&mut self, input: Value<'m>) -> Value<'m> {
         let kernel = self.kernel(&input.shape[1..]);
-        let (tensor, sizes) = self.slide(input.tensor.op("MaxPool", &[]), &input.shape[1..], &kernel, true);
+        let (tensor, sizes) =
+            self.slide(input.tensor.op("MaxPool", &[]), &input.shape[1..], &kernel, true);
         Value { tensor, shape: [vec![input.shape[0]], sizes].concat() }
     }
 
@@ -148,7 +197,8 @@ impl<'m> Generator<'m> {
             self.dense(&input, channels)
         } else {
             let shape = [vec![channels; 2], vec![3; axes]].concat();
-            let tensor = input.tensor.op("Conv", &[self.weights(&shape)]).with("pads", vec![1; 2 * axes]);
+            let tensor =
+                input.tensor.op("Conv", &[self.weights(&shape)]).with("pads", vec![1; 2 * axes]);
             self.normalise(Value { tensor, ..input.clone() }, shape[1..].iter().product())
         };
         let sum = branch.tensor.quant(quantiser).op("Add", &[input.tensor]);
@@ -163,7 +213,8 @@ impl<'m> Generator<'m> {
             _ => vec![self.between(1, 3), self.between(2, 7), self.between(1, 9)],
         };
         // A host can round in these ways only.
-        let mut quantiser = Quant { rounding: self.pick(&["ROUND", "FLOOR", "CEIL"]), ..self.quantiser() };
+        let mut quantiser =
+            Quant { rounding: self.pick(&["ROUND", "FLOOR", "CEIL"]), ..self.quantiser() };
         let elements = shape.iter().product();
         let mut value = Value { tensor: self.model.input("x", &shape).quant(quantiser), shape };
         let layers = self.between(1, 3);
@@ -215,8 +266,10 @@ impl<'m> Generator<'m> {
             inputs: Some(self.between(1, channels.min(9))),
             taps: kernel.map(|kernel| kernel.map(|size| self.between(1, size.min(3)))),
             pixels: Some(self.between(1, shape.columns.min(4))),
-            datapath: has_weights.then(|| self.pick(&[Datapath::Dsp, Datapath::Dsp, Datapath::Lut])),
-            memory: has_weights.then(|| self.pick(&[MemoryKind::Block, MemoryKind::Lut, MemoryKind::Lut])),
+            datapath: has_weights
+                .then(|| self.pick(&[Datapath::Dsp, Datapath::Dsp, Datapath::Lut])),
+            memory: has_weights
+                .then(|| self.pick(&[MemoryKind::Block, MemoryKind::Lut, MemoryKind::Lut])),
         })
     }
 }

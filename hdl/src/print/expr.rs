@@ -49,6 +49,11 @@ impl Writer {
 
     /// `size - 1`.
     pub fn last(&mut self, size: &Size) -> String {
+        if let Term::Add(rest, one) = &*size.0
+            && one.number() == Some(1)
+        {
+            return self.size(rest);
+        }
         match size.number() {
             None if !(self.in_port_list && size.is_fixed()) => format!("{}-1", self.size(size)),
             _ => (size.get() - 1).to_string(),
@@ -92,6 +97,9 @@ impl Writer {
             Kind::Not(inner) => format!("~{}", self.operand(inner)),
             Kind::Binary(Operator::Sub, a, b) if a.value() == Some(0) => {
                 format!("-{}", self.operand(b))
+            }
+            Kind::Binary(Operator::Add, a, b) if b.value() == Some(1) => {
+                format!("{} + 1'b1", self.operand(a))
             }
             Kind::Binary(operator, a, b) => self.binary(*operator, a, b),
             Kind::Mux { select, then, otherwise } => {

@@ -70,6 +70,10 @@ impl Text {
     pub fn comment(&mut self, text: &str) {
         let margin = format!("{}// ", self.indent());
         for paragraph in text.lines() {
+            if paragraph.is_empty() {
+                self.lines.push(margin.clone());
+                continue;
+            }
             // The rest of a table row lines up with its second column.
             let column = paragraph
                 .find("  ")

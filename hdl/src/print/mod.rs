@@ -46,11 +46,21 @@ impl Printer {
         self.add(netlist, format!("{}.v", netlist.name), text.whole, text.without_defaults)?;
         for item in netlist.items() {
             match item {
-                Item::Instance(instance) => self.visit(&instance.module)?,
+                Item::Instance(instance) => {
+                    instance.modules.iter().try_for_each(|module| self.visit(module))?
+                }
                 Item::Memory(Memory(array)) => {
                     if let Some(words) = &array.contents {
-                        let set = netlist.rom_set.as_ref().unwrap_or(&netlist.name);
-                        let name = format!("{set}{}", rom_suffix(&array.name));
+                        let set = netlist
+                            .rom_set
+                            .iter()
+                            .map(|(number, digits)| format!("{:0digits$}", number.get()));
+                        let name = format!(
+                            "{}{}{}",
+                            netlist.name,
+                            set.collect::<String>(),
+                            rom_suffix(&array.name)
+                        );
                         let text = hexadecimal(words);
                         self.add(netlist, name, text.clone(), text)?;
                     }

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use itertools::Itertools;
 
 use super::expr::{Writer, literal};
-use super::layout::Text;
+use super::layout::{Text, tied};
 use super::rom_suffix;
 use crate::expr::{Expr, Kind};
 use crate::module::{
@@ -16,8 +16,6 @@ use crate::module::{
     Storage,
 };
 use crate::size::{Size, Term};
-
-const ROM_SET: &str = "ROM_SET";
 
 pub(super) struct Printed {
     pub whole: String,
@@ -63,23 +61,10 @@ fn header(netlist: &Netlist) -> String {
     text.finish()
 }
 
-/// Each `parameter`'s name, value and comment.
-fn generics(netlist: &Netlist) -> Vec<(&str, String, &str)> {
-    let sizes = netlist.parameters.iter().filter_map(|parameter| match &parameter.value {
-        ParameterValue::Size(size) => match &*size.0 {
-            Term::Generic { name, value } => Some((&**name, value.to_string(), &*parameter.note)),
-            _ => None,
-        },
-        ParameterValue::Constant(_) => None,
-    });
-    let note = "names this instance's memory files";
-    sizes.chain(netlist.rom_set.iter().map(|set| (ROM_SET, format!("\"{set}\""), note))).collect()
-}
-
 fn opening(netlist: &Netlist) -> String {
     let mut text = Text::default();
-    let rows = generics(netlist)
-        .into_iter()
+    let rows = netlist
+        .generics()
         .map(|(name, value, note)| (vec![format!("parameter {name}"), format!("= {value}")], note));
     let rows = comma_separated(rows);
     if rows.is_empty() {
@@ -153,6 +138,22 @@ impl Printer<'_> {
             rows.push((cells, &*parameter.note));
         }
         rows.reverse();
+        if let Some((number, digits)) = &self.netlist.rom_set {
+            let number = self.writer.size(number);
+            let digit = |place: usize| match 10_usize.pow(place as u32) {
+                1 => format!("DIGITS[8*({number}%10) +: 8]"),
+                power => format!("DIGITS[8*({number}/{power}%10) +: 8]"),
+            };
+            let text = (0..*digits).rev().map(|place| tied(&digit(place))).join(", ");
+            let row = |name: &str, value| {
+                vec!["localparam".to_owned(), String::new(), name.to_owned(), value]
+            };
+            rows.push((row("DIGITS", r#"= "9876543210";"#.to_owned()), ""));
+            rows.push((
+                row("ROM_SET", format!("= {{{text}}};")),
+                "as text, for the names of files",
+            ));
+        }
         let mut text = Text::indented();
         if !rows.is_empty() {
             text.blank();
@@ -257,7 +258,7 @@ impl Printer<'_> {
         if array.contents.is_some() {
             let suffix = rom_suffix(&array.name);
             let file = match self.netlist.rom_set {
-                Some(_) => format!("{{{ROM_SET}, \"{suffix}\"}}"),
+                Some(_) => format!("{{\"{}\", ROM_SET, \"{suffix}\"}}", self.netlist.name),
                 None => format!("\"{}{suffix}\"", self.netlist.name),
             };
             text.line(format!("initial $readmemh({file}, {});", array.name));
@@ -334,11 +335,14 @@ impl Printer<'_> {
     }
 
     fn instance(&mut self, text: &mut Text, instance: &Instance) {
-        let Instance { name, module, connections, .. } = instance;
-        let settings = generics(&module.0)
-            .iter()
-            .map(|(name, value, _)| format!(".{name}({value})"))
-            .join(", ");
+        let Instance { name, modules, loops, connections } = instance;
+        let module = &modules[0];
+        let second = modules.get(1).unwrap_or(module).0.generics();
+        let settings = module.0.generics().zip(second).map(|((name, first, _), (_, next, _))| {
+            let value = if first == next { first.into() } else { &loops[0] + first };
+            format!(".{name}({})", self.writer.size(&value))
+        });
+        let settings = settings.collect_vec().join(", ");
         let settings = if settings.is_empty() { settings } else { format!("#({settings}) ") };
         let head = format!("{} {settings}{name} (", module.name());
         let implicit = implicit_ports(&module.0).map(|port| (port, port.to_owned()));

@@ -17,7 +17,8 @@ pub fn resolve(
     let mut resolved = vec![None; layers.len()];
     for (name, options) in given {
         let by_name = layers.iter().position(|layer| layer.name == *name);
-        let by_source = || layers.iter().position(|layer| layer.source == name);
+        let of_source = layers.iter().positions(|layer| layer.source == name);
+        let by_source = || of_source.min_by_key(|&n| matches!(layers[n].core, Core::Pass));
         let n = by_name.or_else(by_source).ok_or_else(|| unknown(layers, name))?;
         check(&layers[n], options).map_err(|fault| fault.at(layers[n].source))?;
         if resolved[n].replace(options.clone()).is_some() {

@@ -84,7 +84,7 @@ fn top_module<'p>(
     estimate: Estimate,
     ports: impl Iterator<Item = &'p (usize, StreamPort)>,
 ) -> hdl::Result<Module> {
-    let site = Site { name: name.to_owned(), origin: String::new() };
+    let site = Site::top(name);
     let mut m = site.module(
         "A neural network, one pipeline stage for each layer, joined by AXI-Stream. Frames may follow \
          each other with no gap. The reset is synchronous, and drops every frame in flight. \
@@ -109,8 +109,7 @@ fn top_module<'p>(
     let mut branches: Vec<Vec<Stream>> = Vec::new();
     for (n, (stage, mut pins)) in stages.iter().zip(pins).enumerate() {
         let (label, layer) = (label(stages, n), stage.layer);
-        let site =
-            Site { origin: format!("{:<10}{:?}", "Layer:", layer.source), ..site.child(&label) };
+        let site = site.layer(&label, layer.source);
         let cycles = primitives::counted(stage.cycles(), "clock");
         m.section(format!("Layer {:?}: {}, {cycles} a frame.", layer.source, layer.operation()));
         for (feed, &operand) in layer.operands.iter().enumerate() {

@@ -7,7 +7,7 @@ use hdl::{Expr, Module, Result, Size, Storage, Type, cat};
 use super::packing::{Lanes, Packing, lend};
 use super::{Terms, Tile, Weights};
 use crate::parts::memory::{Shape, delay_cost, look_up, look_up_cost, pack};
-use crate::parts::multiplier::multiply_add_cost;
+use crate::parts::multiplier::{multiply_add_cost, product};
 use crate::{Format, Resources, Site, Target, counted};
 
 /// The operand, product and sum registers of a DSP block.
@@ -105,10 +105,9 @@ impl Chains {
         let chain_bits = m.size("CHAIN_BITS", lanes.sum_bits, "");
         let chains = m.size("CHAINS", pixel_groups * output_groups, "side by side in a segment");
         let sums_bits = m.size("SUMS_BITS", &segments * &chains * &chain_bits, "");
-        let seed = (0..packing.products()).map(|lane| lanes.seed << (lane * lanes.bits)).sum();
-        let note = format!("{} in each lane, which keeps its sum positive", lanes.seed);
-        let seed = m.constant("SEED", lanes.sum_bits, seed, &note);
-        let (mut address, mut activations) = tile.inputs(&mut m);
+        let seed = m.constant("LANE_SEED", lanes.bits, lanes.seed, "keeps a lane's sum positive");
+        let seed = seed.repeat(packing.products()).resize(lanes.sum_bits);
+        let (address, mut activations) = tile.inputs(&mut m);
         let terms = m.output("terms", &segments * &pixels * &outputs * &lane_bits);
         m.note(&terms, "[segment][pixel][output], each with the seed added");
 
@@ -134,33 +133,55 @@ impl Chains {
         }
 
         let multiplier = self.multiplier(&site.child("multiplier"))?;
-        let mut sums = Expr::zeros(0);
-        for rank in 0..packing.chain {
-            let inputs = self.lanes_of(rank);
-            m.section(match inputs.len() {
-                1 => format!("Input {}.", inputs.start),
-                _ => format!("Inputs {} to {}.", inputs.start, inputs.end - 1),
-            });
-            // Chains that the first rank lacks start at the second.
-            let started = sums.width() / lanes.sum_bits;
-            let seeds = inputs.len() * pixel_groups * output_groups - started;
-            let sums_in = if seeds == 0 { sums } else { cat([sums, seed.repeat(seeds)]) };
-            let is_full = inputs.len() == self.segments;
-            let width = if is_full { sums_bits.clone() } else { sums_in.width().into() };
-            sums = m.net(&format!("sums{rank}"), width);
-            let own = activations.slice(&input_bits * inputs.start, &input_bits * inputs.len());
-            let mut pins =
-                vec![("activations", own), ("sums_in", sums_in), ("sums_out", sums.clone())];
-            if tile.words() > 1 {
-                pins.push(("address_in", address.clone()));
-                address = m.net(&format!("address{rank}"), address.ty());
-                pins.push(("address_out", address.clone()));
-            }
-            let module = self.rank(site, target, rank, weights, &multiplier)?;
-            m.instance(&format!("rank{rank}"), &module, pins);
+        let rank = |rank| self.rank(site, target, rank, weights, &multiplier);
+        let short = self.lanes_of(0).len() % self.segments;
+        let full = usize::from(short > 0)..packing.chain;
+        let count = m.size("RANKS", full.len(), if short > 0 { "after the short one" } else { "" });
+        let rank_bits = m.size("RANK_BITS", &segments * &input_bits, "the activations of one rank");
+        let address_bits = m.size("ADDRESS_BITS", address.width(), "");
+
+        m.section("What enters each rank, and what leaves the last.");
+        let sums = m.net("sums", (&count + 1) * &sums_bits);
+        let addresses =
+            (tile.words() > 1).then(|| m.net("addresses", (&count + 1) * &address_bits));
+        let seeds = |segments: usize| seed.repeat(segments * pixel_groups * output_groups);
+        let started = seeds(short).width();
+        m.assign(&sums.slice(started, &sums_bits - started), seeds(self.segments - short));
+        let first_address = addresses.iter().map(|addresses| addresses.lane(0, &address_bits));
+        if short > 0 {
+            m.section(
+                "The inputs do not come out even, so only some chains have a first multiplier.",
+            );
+            let own = activations.slice(0, &input_bits * short);
+            let pins = [
+                ("activations", own),
+                ("sums_in", seeds(short)),
+                ("sums_out", sums.slice(0, started)),
+            ];
+            let passed = first_address
+                .flat_map(|next| [("address_in", address.clone()), ("address_out", next)]);
+            m.instance("short_rank", &rank(0)?, pins.into_iter().chain(passed));
+        } else {
+            first_address.for_each(|first| m.assign(&first, &address));
         }
 
+        m.section("");
+        let place = Size::index("r", &count);
+        let own = activations.slice(&place * &rank_bits + &input_bits * short, &rank_bits);
+        let along = |[enters, leaves]: [&'static str; 2], bus: &Expr, bits: &Size| {
+            [(enters, bus.lane(&place, bits)), (leaves, bus.lane(&place + 1, bits))]
+        };
+        let mut pins = vec![("activations", own)];
+        pins.extend(along(["sums_in", "sums_out"], &sums, &sums_bits));
+        pins.extend(
+            addresses
+                .iter()
+                .flat_map(|bus| along(["address_in", "address_out"], bus, &address_bits)),
+        );
+        m.series("rank", full.map(rank).collect::<Result<_>>()?, &[&place], pins);
+
         m.section("The lanes at the end of each chain.");
+        let sums = m.wire("ends", sums.lane(&count, &sums_bits));
         let segment = Size::index("segment", &segments);
         let (pixel_group, output_group) =
             (Size::index("pixel_group", pixel_groups), Size::index("output_group", output_groups));
@@ -201,8 +222,9 @@ impl Chains {
             &[("ROM word", format!("[input][output] of {}{lent}", lanes.weight))],
         );
         let inputs = m.generic("INPUTS", self.lanes_of(rank).len(), "one for each segment");
-        let skew = m.generic("SKEW", rank + 1, "clocks that the activations wait for the chain");
-        m.rom_set(site.child(&format!("rank{rank}")).name);
+        let place = m.generic("RANK", rank, "its place in the chains");
+        m.rom_set(&place, packing.chain);
+        let skew = m.size("SKEW", &place + 1, "clocks that the activations wait");
         let pixel_groups = m.size("PIXEL_GROUPS", pixel_groups, "multipliers that share a weight");
         let output_groups =
             m.size("OUTPUT_GROUPS", output_groups, "multipliers that share an activation");
@@ -211,7 +233,11 @@ impl Chains {
         let weights_bits =
             m.size("WEIGHTS_BITS", packing.outputs * lanes.weight.bits, "of one multiplier");
         let chain_bits = m.size("CHAIN_BITS", lanes.sum_bits, "");
-        let width = m.size("ACTIVATIONS_BITS", &inputs * (&pixel_groups * &codes_bits), "");
+        let width = m.size(
+            "SHARE_BITS",
+            &inputs * (&pixel_groups * &codes_bits),
+            "this rank's activations",
+        );
         let address_bits = hdl::bits_for(tile.words() - 1);
         let address = (tile.words() > 1)
             .then(|| (m.input("address_in", address_bits), m.output("address_out", address_bits)));
@@ -236,12 +262,13 @@ impl Chains {
             }))
         });
         let storage = self.storage(target);
-        let word_bits = &inputs * &output_groups * &weights_bits;
+        let word_bits = m.size("WORD_BITS", &inputs * &output_groups * &weights_bits, "");
         let word = look_up(&mut m, "weights", &word_bits, words.collect(), storage, &address);
 
         m.section("The activations wait until the sums reach this rank.");
         let waiting = m.net("waiting", &skew * &width);
-        let history = m.wire("history", cat([activations, waiting.clone()]));
+        let history = m.net("history", (&skew + 1) * &width);
+        m.assign(&history, cat([activations, waiting.clone()]));
         let codes = m.wire("codes", history.lane(&skew, &width));
         m.register(&waiting).otherwise(history.slice(0, waiting.size()));
 
@@ -304,7 +331,7 @@ impl Chains {
         let weights =
             spread(&weights, packing.outputs, true, lanes.output_stride, lanes.weights_bits);
         let (codes, weights) = (m.reg("spaced_codes", codes), m.reg("spaced_weights", weights));
-        let products = m.reg("products", codes.times(&weights, lanes.sum_bits));
+        let products = product(&mut m, "products", &codes, &weights, lanes.sum_bits);
         m.register(&sum_out).otherwise(products + sum_in);
         m.finish()
     }

@@ -138,7 +138,7 @@ const DIGITS: [&str; 3] = ["ones", "twos", "fours"];
 
 /// `count` counters of three or six bits, side by side.
 fn counters(site: &Site, size: usize, count: usize) -> Result<Module> {
-    let mut m = site.child(&format!("count{size}")).module(
+    let mut m = site.shared(&format!("count{size}")).module(
         &format!("Counts the ones among {size} bits, for each bit position of the inputs at once."),
         &[("Latency", "1 clock".to_owned())],
     );

@@ -33,6 +33,10 @@ impl Counter {
         }
         let max = (turns - 1) * stride;
         let value = m.net(name, bits_for(max));
+        if max == 1 {
+            m.register(&value).reset(0).when(advance, !&value);
+            return Self { wraps: advance & &value, last: value.clone(), value, turns, stride };
+        }
         let end = m.constant(&format!("LAST_{}", name.to_uppercase()), value.ty(), max as i128, "");
         let last = m.wire(&format!("last_{name}"), value.at_least(end));
         let next = last.select(&Expr::zeros(value.size()), &value + stride);
@@ -73,9 +77,10 @@ impl Raster<'_> {
         let ((columns, column_step), (rows, row_step)) = (self.columns, self.rows);
         let along_row = ((columns.turns - 1) * column_step) as i128;
         let down_rows = ((rows.turns - 1) * row_step) as i128;
-        let format = Format::unsigned(pointer.width());
+
         let mut jump = |to: &str, distance: i128| {
             let constant = format!("{}_{to}", name.to_uppercase());
+            let format = Format { bits: pointer.width(), signed: distance < 0 };
             m.constant(&constant, pointer.width(), format.wrap(distance), "")
         };
         let to_column = jump("NEXT_COLUMN", column_step as i128);

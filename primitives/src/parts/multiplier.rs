@@ -1,5 +1,7 @@
 //! What synthesis makes of a `*`.
 
+use hdl::{Builder, Expr};
+
 use crate::{Resources, Technology};
 
 /// Yosys leaves narrower products in LUTs.
@@ -9,6 +11,12 @@ const NARROWEST_DSP_PRODUCT: usize = 9;
 pub fn fits_one_dsp(technology: &Technology, a: usize, b: usize) -> bool {
     let [wide, narrow] = technology.dsp.ports;
     a.max(b) <= wide && a.min(b) <= narrow
+}
+
+/// The registered product of signed factors, as `bits` bits. The register is no wider than the
+/// product: with spare sign bits in it, Yosys may leave the adder behind it outside the DSP block.
+pub fn product(m: &mut Builder, name: &str, a: &Expr, b: &Expr, bits: usize) -> Expr {
+    m.reg(name, a.times(b, bits.min(a.width() + b.width()))).resize(bits)
 }
 
 /// A registered product of signed factors, and a registered sum of `sum_bits` behind it.

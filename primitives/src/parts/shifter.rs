@@ -40,7 +40,8 @@ impl Shifter {
             let moved = shifted.width().min(kept);
             let chosen = offset.bit(rank).select(&shifted.slice(0, moved), value.slice(0, moved));
             let next = cat([chosen, value.slice(moved, kept - moved)]);
-            let label = format!("{name}_by_{}", 1 << rank);
+            let label =
+                if rank == 0 { name.to_owned() } else { format!("{name}_by_{}", 1 << rank) };
             if self.pipelined && done % 2 == 1 && rank > 0 {
                 value = m.reg(&label, next);
                 offset = m.reg(&format!("{label}_rest"), offset.slice(0, rank));

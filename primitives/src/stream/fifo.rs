@@ -1,6 +1,6 @@
 //! A first-in, first-out buffer.
 
-use hdl::{Module, Result};
+use hdl::{Module, Result, Storage, cat};
 
 use crate::parts::memory::Shape;
 use crate::{Resources, Site, Target};
@@ -31,23 +31,32 @@ impl Fifo {
     }
 
     pub fn build(self, site: &Site, target: Target) -> Result<Module> {
-        let contract = if self.credited { " The writer must know that there is room." } else { "" };
-        let mut m = site.module(
-            &format!("FIFO: takes and offers a beat each clock.{contract}"),
-            &[("Holds", format!("{} beats", self.depth)), ("Latency", "2 clocks".to_owned())],
+        let storage = Shape::ram(self.depth, self.width).storage(target);
+        let (kind, home) = match storage {
+            Storage::Block => ("block", "block RAM"),
+            Storage::LutRam => ("lut", "LUT RAM"),
+            Storage::Logic => ("register", "registers"),
+        };
+        let (name, contract) = match self.credited {
+            true => ("credit_fifo", " Its writer must know that there is room."),
+            false => ("fifo", ""),
+        };
+        let mut m = site.shared(&format!("{kind}_{name}")).module(
+            &format!("FIFO in {home}: takes and offers a beat each clock.{contract}"),
+            &[("Latency", "2 clocks".to_owned())],
         );
-        let width = m.size("WIDTH", self.width, "");
-        let depth = m.size("DEPTH", self.depth, "");
+        let width = m.generic("WIDTH", self.width, "");
+        let bits = m.generic("ADDRESS_BITS", self.address_bits(), "");
+        let depth = m.generic("DEPTH", self.depth, "two to that power");
         let (data, valid) = (m.input("s_tdata", &width), m.input("s_tvalid", 1));
         let ready = (!self.credited).then(|| m.output("s_tready", 1));
         let output = m.output_stream("m", &width);
 
         m.section("The pointers have one bit more than an address, to tell full from empty.");
-        let bits = self.address_bits();
-        let (tail, head) = (m.net("tail", bits + 1), m.net("head", bits + 1));
+        let (tail, head) = (m.net("tail", &bits + 1), m.net("head", &bits + 1));
         let push = match &ready {
             Some(ready) => {
-                m.assign(ready, (&tail ^ &head).differs_from(self.depth));
+                m.assign(ready, tail.differs_from(cat([head.slice(0, &bits), !head.bit(&bits)])));
                 m.wire("push", valid & ready)
             }
             None => valid,
@@ -59,10 +68,9 @@ impl Fifo {
         m.register(&output.valid).reset(0).when(&advance, &stored);
 
         m.section("The output register is the memory's read register.");
-        let storage = Shape::ram(self.depth, self.width).storage(target);
         let beats = m.ram("beats", &width, &depth, storage);
-        m.write(&beats, &push, &tail.slice(0, bits), &data);
-        m.register(&output.data).when(&advance, beats.read(&head.slice(0, bits)));
+        m.write(&beats, &push, &tail.slice(0, &bits), &data);
+        m.register(&output.data).when(&advance, beats.read(&head.slice(0, &bits)));
         m.finish()
     }
 }

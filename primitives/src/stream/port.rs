@@ -75,7 +75,7 @@ impl Port {
             m.assign_each(&[&lane], &codes.lane(&lane, bits), code);
             codes
         };
-        let slice = RegisterSlice { width }.build(&site.child("slice"))?;
+        let slice = RegisterSlice { width }.build(site)?;
         m.instance("slice", &slice, [input.to("s"), output.to("m")].concat());
         m.finish()
     }
@@ -97,7 +97,7 @@ impl Port {
         let codes = conform(&mut m, &input.data, self.flat(), format, 0, &beat.last);
         input.data = cat([codes, beat.last]);
         output.data = m.net("held", width + 1);
-        let slice = RegisterSlice { width: width + 1 }.build(&site.child("slice"))?;
+        let slice = RegisterSlice { width: width + 1 }.build(site)?;
         m.instance("slice", &slice, [input.to("s"), output.to("m")].concat());
 
         m.section("");

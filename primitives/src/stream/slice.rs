@@ -17,16 +17,17 @@ impl RegisterSlice {
     }
 
     pub fn build(self, site: &Site) -> Result<Module> {
-        let mut m = site.module(
+        let mut m = site.shared("slice").module(
             "Register slice: passes a beat each clock, with every output straight from a register. \
              It takes nothing during a reset.",
             &[("Latency", "1 clock".to_owned())],
         );
-        let input = m.input_stream("s", self.width);
-        let output = m.output_stream("m", self.width);
+        let width = m.generic("WIDTH", self.width, "");
+        let input = m.input_stream("s", &width);
+        let output = m.output_stream("m", &width);
 
         m.section("s_tready falls a clock late, so a skid register catches the beat in between.");
-        let skid = m.net("skid", self.width);
+        let skid = m.net("skid", &width);
         let skid_full = m.net("skid_full", 1);
         let has_beat = m.wire("has_beat", &skid_full | input.moves());
         let advance = m.wire("advance", !&output.valid | &output.ready);

@@ -41,11 +41,13 @@ impl Window {
         let read_data = m.output("read_data", &width);
 
         if let Some(index) = index {
-            m.section("How far past the first pixel this bank's own lies.");
+            m.section("A lane is how far past the first pixel this bank's own lies.");
             let lanes = geometry.input.pixel_lanes;
             let grain = geometry.write_grain();
             let straddles = geometry.first() % grain + lanes > grain;
-            if lanes < geometry.banks || straddles {
+            if lanes == 1 {
+                write = write & write_position.slice(0, bank_bits).equals(&index);
+            } else if lanes < geometry.banks || straddles {
                 let lane = m.wire("write_lane", &index - write_position.slice(0, bank_bits));
                 if lanes < geometry.banks {
                     write = write & lane.less_than(lanes);

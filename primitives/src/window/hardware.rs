@@ -41,7 +41,7 @@ impl Window {
         let reach =
             m.constant("REACH", ty.clone(), geometry.reach() as i128, "positions under the kernel");
         let limit = (self.capacity - geometry.input.pixel_lanes) as i128;
-        let limit = m.constant("LIMIT", ty, limit, "beyond it, a write would hit a pixel in use");
+        let limit = m.constant("LIMIT", ty, limit, "the most that leaves room for a beat");
         let (written, origin) =
             (m.net("written", self.pointer_bits()), m.net("origin", self.pointer_bits()));
         m.note(&written, "position of the next pixel in");
@@ -185,7 +185,7 @@ impl Window {
         let mut data = cat([data.above(fixed), data.slice(0, fixed)]);
         if fixed > 0 || rotation.ranks() > 0 {
             m.section("Turn the beat so that each pixel faces its bank.");
-            data = m.wire("facing", data);
+            data = m.wire("aligned", data);
         }
         if rotation.ranks() > 0 {
             let bits = grain.ilog2() as usize + rotation.ranks();
