@@ -4,3 +4,4 @@ mod faults;
 mod harness;
 mod properties;
 mod random;
+mod synthesis;

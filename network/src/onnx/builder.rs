@@ -166,6 +166,13 @@ impl<'m> Tensor<'m> {
         self
     }
 
+    /// Lists a constant among the model's inputs too, as older exporters do.
+    pub fn listed_as_input(self) -> Self {
+        let input = value_info(&self.name(), None);
+        self.model.graph.borrow_mut().input.push(input);
+        self
+    }
+
     /// Makes it an output of the model, through an `Identity` that gives it this name.
     pub fn output(self, name: &str) {
         self.op("Identity", &[]).edit_node(|node| node.output = vec![name.into()]);
