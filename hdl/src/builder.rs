@@ -24,6 +24,12 @@ impl Builder {
         Self { netlist: Netlist { name, header, sections, ..Netlist::default() } }
     }
 
+    /// Asks synthesis to map this module by itself. Among logic with time to spare, Yosys spreads a
+    /// function that fits one LUT over two or three smaller ones.
+    pub fn keep_hierarchy(&mut self) {
+        self.netlist.keeps_hierarchy = true;
+    }
+
     /// Starts a paragraph of the module.
     pub fn section(&mut self, comment: impl Into<String>) {
         self.netlist.sections.push(Section { comment: comment.into(), items: Vec::new() });
@@ -38,13 +44,13 @@ impl Builder {
 
     /// A size that is a Verilog `parameter`. Modules of one name that differ only in these are each
     /// built and checked, but share one file.
-    pub fn generic(&mut self, name: &str, value: usize, note: &str) -> Size {
-        let size = Size::new(Term::Generic { name: name.to_owned(), value });
+    pub fn generic(&mut self, name: &str, value: impl Into<Size>, note: &str) -> Size {
+        let size = Size::new(Term::Generic { name: name.to_owned(), value: value.into() });
         self.parameter(ParameterValue::Size(size.clone()), note);
         size
     }
 
-    /// Puts a `parameter`, which is below `count`, into the names of this module's ROM files, so that
+    /// Puts a `parameter`, which is below `count`, into the names of the ROM files below it, so that
     /// modules that differ only in their contents share one file.
     pub fn rom_set(&mut self, number: &Size, count: usize) {
         self.netlist.rom_set = Some((number.clone(), (count - 1).max(1).ilog10() as usize + 1));
@@ -163,14 +169,21 @@ impl Builder {
         }
     }
 
-    pub fn ram(&mut self, name: &str, width: &Size, depth: &Size, storage: Storage) -> Memory {
+    pub fn ram(&mut self, name: &str, [width, depth]: [&Size; 2], storage: Storage) -> Memory {
         let (name, width, depth) = (name.to_owned(), width.clone(), depth.clone());
         self.memory(Array { name, width, depth, storage, contents: None })
     }
 
-    /// The words go to a file of their own, named after the module and the ROM.
-    pub fn rom(&mut self, name: &str, width: &Size, words: Vec<Word>, storage: Storage) -> Memory {
-        let (name, width, depth) = (name.to_owned(), width.clone(), words.len().into());
+    /// A module has one ROM at most. Its words go to a file that is named after the instance and the
+    /// module around it, and which the instance passes in as a `parameter`.
+    pub fn rom(
+        &mut self,
+        name: &str,
+        [width, depth]: [&Size; 2],
+        words: Vec<Word>,
+        storage: Storage,
+    ) -> Memory {
+        let (name, width, depth) = (name.to_owned(), width.clone(), depth.clone());
         self.memory(Array { name, width, depth, storage, contents: Some(words) })
     }
 

@@ -12,7 +12,7 @@ use bitvec::vec::BitVec;
 use itertools::Itertools;
 
 use crate::expr::{Expr, Kind, Operator};
-use crate::module::{CLOCK, Instance, Item, Memory, Module, Netlist, RESET, Signal};
+use crate::module::{CLOCK, Instance, Item, Memory, Module, Netlist, RESET, Signal, Word};
 use crate::names::is_legal;
 use crate::print::describe;
 use crate::size::Size;
@@ -31,6 +31,7 @@ struct Checker<'a> {
     names: BTreeSet<&'a str>,
     uses: Vec<Use<'a>>,
     places: HashMap<&'a str, usize>,
+    has_rom: bool,
 }
 
 /// Returns the bits that nothing reads.
@@ -104,9 +105,15 @@ impl<'a> Checker<'a> {
             }
             Item::Memory(Memory(array)) => {
                 self.claim(&array.name)?;
-                let mut words = array.contents.iter().flatten();
-                require(words.all(|word| word.len() == array.width.get()), || {
-                    format!("a word of {} is not {} bits wide", array.name, array.width.get())
+                let is_second_rom =
+                    array.contents.is_some() && std::mem::replace(&mut self.has_rom, true);
+                require(!is_second_rom, || format!("{} is a second ROM", array.name))?;
+                let (width, depth) = (array.width.get(), array.depth.get());
+                let fits = |words: &Vec<Word>| {
+                    words.len() == depth && words.iter().all(|word| word.len() == width)
+                };
+                require(array.contents.iter().all(fits), || {
+                    format!("{} needs {depth} words of {width} bits", array.name)
                 })
             }
             Item::Write { memory, enable, address, data } => {
@@ -228,9 +235,9 @@ fn is_series(Instance { modules, loops, .. }: &Instance) -> bool {
         let widths = module.0.ports.iter().map(|port| port.signal.ty.width.get());
         (module.name().to_owned(), widths.collect_vec())
     };
-    let follows = |(n, (_, start, _))| {
-        let values = || modules.iter().map(|module| Some(module.0.generics().nth(n)?.1));
-        values().all_equal() || values().eq((start..).map(Some).take(modules.len()))
+    let follows = |(n, (_, start, _)): (usize, (_, &Size, _))| {
+        let values = || modules.iter().map(|module| Some(module.0.generics().nth(n)?.1.get()));
+        values().all_equal() || values().eq((start.get()..).map(Some).take(modules.len()))
     };
     turns == Some(modules.len())
         && modules.iter().map(shape).all_equal()

@@ -37,6 +37,7 @@ pub(crate) struct Netlist {
     pub rom_set: Option<(Size, usize)>,
     pub ports: Vec<Port>,
     pub sections: Vec<Section>,
+    pub keeps_hierarchy: bool,
     pub has_clock: bool,
     pub has_reset: bool,
 }
@@ -47,13 +48,21 @@ impl Netlist {
     }
 
     /// Each `parameter`'s name, value and comment.
-    pub fn generics(&self) -> impl Iterator<Item = (&str, usize, &str)> {
+    pub fn generics(&self) -> impl Iterator<Item = (&str, &Size, &str)> {
         self.parameters.iter().filter_map(|parameter| match &parameter.value {
             ParameterValue::Size(size) => match &*size.0 {
-                Term::Generic { name, value } => Some((&**name, *value, &*parameter.note)),
+                Term::Generic { name, value } => Some((&**name, value, &*parameter.note)),
                 _ => None,
             },
             ParameterValue::Constant(_) => None,
+        })
+    }
+
+    /// The contents of the module's ROM.
+    pub fn rom(&self) -> Option<&[Word]> {
+        self.items().find_map(|item| match item {
+            Item::Memory(Memory(array)) => array.contents.as_deref(),
+            _ => None,
         })
     }
 

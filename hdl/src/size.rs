@@ -19,10 +19,10 @@ pub(crate) enum Term {
         name: String,
         value: Size,
     },
-    /// A `parameter`, which each instance sets.
+    /// A `parameter`, with the value that its instance gives it, in the parent's terms.
     Generic {
         name: String,
-        value: usize,
+        value: Size,
     },
     /// The index of a generate loop.
     Index {
@@ -63,8 +63,8 @@ impl Size {
 
     pub(crate) fn at(&self, indices: &[(&str, usize)]) -> usize {
         match &*self.0 {
-            Term::Number(value) | Term::Generic { value, .. } => *value,
-            Term::Local { value, .. } => value.get(),
+            Term::Number(value) => *value,
+            Term::Local { value, .. } | Term::Generic { value, .. } => value.get(),
             Term::Index { name, .. } => {
                 indices.iter().find(|(index, _)| index == name).map_or(0, |(_, value)| *value)
             }

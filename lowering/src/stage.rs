@@ -229,7 +229,7 @@ impl Activator {
     fn latency(self, target: Target) -> usize {
         match self {
             Self::Thresholds(thresholds) => thresholds.latency(target),
-            Self::Rescale(rescale) => rescale.latency(),
+            Self::Rescale(rescale) => rescale.latency(target),
         }
     }
 

@@ -42,7 +42,7 @@ impl Reducer {
         };
         let tree = Resources::logic(node, (term + 1).min(result)) * (self.terms - 1);
         let running = match self.steps {
-            1 => Resources::logic(0, result),
+            1 => Resources::logic(if self.fold == Fold::Sum { result / 2 } else { 0 }, result),
             _ => Resources::logic(last, 2 * result),
         };
         (tree + running) * self.lanes + Resources::logic(3, self.latency() + 2)

@@ -3,8 +3,9 @@
 use hdl::{Builder, Expr, Module, Result, Size, Type, cat};
 
 use crate::parts::counter::Counter;
-use crate::parts::memory::{LOOKUP_LATENCY, Shape, delay_cost, look_up, look_up_cost, pack};
+use crate::parts::memory::delay_cost;
 use crate::parts::multiplier::{multiply_add_cost, product};
+use crate::parts::rom::{Rom, pack};
 use crate::parts::tree;
 use crate::{Format, Layout, Resources, Site, Target};
 
@@ -120,9 +121,12 @@ impl Rescale {
         self.fields.into_iter().flatten().filter(|field| field.constant.is_none())
     }
 
-    fn table(&self) -> Shape {
+    /// Absent if every channel has the same line.
+    fn table(&self, target: Target) -> Option<Rom> {
         let entry: usize = self.stored().map(|field| field.format.bits).sum();
-        Shape::rom(self.input.beats_per_vector(), self.input.channel_lanes * entry)
+        (entry > 0).then(|| {
+            Rom::new(self.input.beats_per_vector(), self.input.channel_lanes * entry, target)
+        })
     }
 
     /// The bits of the gain that each add a row to the product, unless a DSP block forms it.
@@ -139,17 +143,13 @@ impl Rescale {
         1 + self.rows().map_or(0, |rows| tree::levels(rows.len()))
     }
 
-    fn lookup_latency(&self) -> usize {
-        if self.table().width > 0 { LOOKUP_LATENCY } else { 0 }
-    }
-
     fn clamps(&self) -> bool {
         self.fields[2..].iter().any(Option::is_some)
     }
 
-    pub fn latency(&self) -> usize {
+    pub fn latency(&self, target: Target) -> usize {
         let finish = usize::from(self.ties != Ties::Up) + usize::from(self.clamps());
-        self.lookup_latency() + self.product_latency() + 1 + finish
+        self.table(target).map_or(0, Rom::latency) + self.product_latency() + 1 + finish
     }
 
     pub fn cost(&self, target: Target) -> Resources {
@@ -170,13 +170,11 @@ impl Rescale {
             waiting.map(|field| delay_cost(technology, field.format.bits, self.product_latency()));
         let lane =
             line + waiting.sum() + Resources::logic(ties + clamp, 2 * bits + self.output.bits);
-        let table = match self.table() {
-            Shape { width: 0, .. } => Resources::default(),
-            table => {
-                look_up_cost(table, table.storage(target), technology) + Counter::cost(table.depth)
-            }
-        };
-        lane * self.input.lanes() + table + Resources::logic(0, self.latency())
+        let table =
+            self.table(target).map(|table| table.cost(technology) + Counter::cost(table.depth));
+        lane * self.input.lanes()
+            + table.unwrap_or_default()
+            + Resources::logic(0, self.latency(target))
     }
 
     pub fn build(&self, site: &Site, target: Target, lines: &[Line]) -> Result<Module> {
@@ -190,7 +188,7 @@ impl Rescale {
             &[
                 ("Input", self.input.beat()),
                 ("Output", self.output.to_string()),
-                ("Latency", format!("{} clocks", self.latency())),
+                ("Latency", format!("{} clocks", self.latency(target))),
             ],
         );
         let pixels = m.size("PIXELS", pixel_lanes, "");
@@ -201,13 +199,13 @@ impl Rescale {
         let codes = m.input("in_codes", &pixels * &lanes * &in_bits);
         let out_valid = m.output("out_valid", 1);
         let out_codes = m.output("out_codes", &pixels * &lanes * &out_bits);
-        let delayed = m.delay_flag("in_flight", &valid, self.latency());
+        let delayed = m.delay_flag("in_flight", &valid, self.latency(target));
         m.assign(&out_valid, delayed);
 
         let (pixel, lane) = (Size::index("pixel", &pixels), Size::index("lane", &lanes));
         let mut pins = Vec::new();
-        let table = self.table();
-        if table.width > 0 {
+        let table = self.table(target);
+        if let Some(table) = table {
             m.section("The coefficients of this beat's channels.");
             let line_bits = m.size("LINE_BITS", table.width / channel_lanes, "");
             let group = Counter::new(&mut m, "group", table.depth, &valid);
@@ -217,8 +215,14 @@ impl Rescale {
                     self.stored().map(move |field| ((field.of)(line), field.format.bits))
                 }))
             });
-            let (width, storage) = (&lanes * &line_bits, table.storage(target));
-            let word = look_up(&mut m, "lines", &width, words.collect(), storage, &group.value);
+            let word = table.read(
+                &mut m,
+                site,
+                "lines",
+                &(&lanes * &line_bits),
+                words.collect(),
+                &group.value,
+            )?;
             let mut start = 0;
             for field in self.stored() {
                 pins.push((field.name, word.slice(&lane * &line_bits + start, field.format.bits)));
@@ -227,7 +231,7 @@ impl Rescale {
         }
 
         m.section("");
-        let values = m.delay("values", &codes, self.lookup_latency());
+        let values = m.delay("values", &codes, table.map_or(0, Rom::latency));
         let index = &pixel * &lanes + &lane;
         pins.push(("value", values.lane(&index, &in_bits)));
         pins.push(("code", out_codes.lane(&index, &out_bits)));

@@ -40,7 +40,7 @@ impl Sequencer {
     pub fn cost(self) -> Resources {
         Counter::cost(self.results.steps)
             + Counter::cost(self.charges())
-            + Resources::logic(self.spare_bits() + 4, self.spare_bits() + 1)
+            + Resources::logic(self.spare_bits() + 7, self.spare_bits() + 1)
     }
 
     pub fn build(self, site: &Site) -> Result<Module> {

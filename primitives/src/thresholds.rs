@@ -1,9 +1,10 @@
 //! Any monotone function to few bits, by a pipelined binary search among its thresholds.
 
-use hdl::{Expr, Module, Result, Size, Storage, Word, cat};
+use hdl::{Expr, Module, Result, Size, Word, cat};
 
 use crate::parts::counter::Counter;
-use crate::parts::memory::{Shape, delay_cost, pack};
+use crate::parts::memory::delay_cost;
+use crate::parts::rom::{Rom, pack};
 use crate::{Format, Layout, Resources, Site, Target};
 
 /// Counts how many of a channel's `2^bits - 1` thresholds its input reaches. The output is the
@@ -20,42 +21,46 @@ pub struct Thresholds {
 
 impl Thresholds {
     /// The first level's table is shared by all pixels, and has every lane in one word.
-    fn pivots(self) -> Shape {
-        let entry = self.threshold.bits + usize::from(self.any_falling);
-        Shape::rom(self.input.beats_per_vector(), self.input.channel_lanes * entry)
+    fn pivots(self, target: Target) -> Rom {
+        Rom::new(
+            self.input.beats_per_vector(),
+            self.input.channel_lanes * self.pivot_bits(),
+            target,
+        )
     }
 
-    fn table(self, level: usize) -> Shape {
-        Shape::rom(self.input.beats_per_vector() << level, self.threshold.bits)
+    fn pivot_bits(self) -> usize {
+        self.threshold.bits + usize::from(self.any_falling)
     }
 
-    fn read_latency(shape: Shape, target: Target) -> usize {
-        if shape.storage(target) == Storage::Block { 2 } else { 1 }
+    fn table(self, level: usize, target: Target) -> Rom {
+        Rom::new(self.input.beats_per_vector() << level, self.threshold.bits, target)
     }
 
     fn search_latency(self, target: Target) -> usize {
-        let reads =
-            (1..self.output.bits).map(|level| Self::read_latency(self.table(level), target));
+        let reads = (1..self.output.bits).map(|level| self.table(level, target).latency());
         self.output.bits + reads.sum::<usize>()
     }
 
     pub fn latency(self, target: Target) -> usize {
-        Self::read_latency(self.pivots(), target) + self.search_latency(target)
+        self.pivots(target).latency() + self.search_latency(target)
     }
 
     pub fn cost(self, target: Target) -> Resources {
         let (bits, technology) = (self.threshold.bits, target.technology);
-        let compare = Resources::logic(bits, 1);
+        let compare = Resources::logic(bits * 3 / 4, 1);
         let levels = (1..self.output.bits).map(|level| {
-            let table = self.table(level);
-            let wait = Self::read_latency(table, target) + 1;
-            let carried = bits + table.depth.ilog2() as usize;
-            table.cost(target) + compare + delay_cost(technology, carried, wait)
+            let table = self.table(level, target);
+            let path = table.depth.ilog2() as usize;
+            table.cost(technology)
+                + compare
+                + delay_cost(technology, bits, table.latency() + 1)
+                + Resources::logic(0, path * (table.latency() + 1))
         });
         let flips = if self.any_falling { self.output.bits + 1 } else { 0 };
         let lane = levels.sum::<Resources>() + compare + Resources::logic(flips, bits);
         lane * self.input.lanes()
-            + self.pivots().cost(target)
+            + self.pivots(target).cost(technology)
             + Counter::cost(self.input.beats_per_vector())
             + Resources::logic(0, self.latency(target))
     }
@@ -88,7 +93,7 @@ impl Thresholds {
         } else {
             ""
         };
-        let pivot_bits = m.size("PIVOT_BITS", self.pivots().width / channel_lanes, note);
+        let pivot_bits = m.size("PIVOT_BITS", self.pivot_bits(), note);
         let valid = m.input("in_valid", 1);
         let codes = m.input("in_codes", &pixels * &lanes * &in_bits);
         let out_valid = m.output("out_valid", 1);
@@ -110,15 +115,9 @@ impl Thresholds {
                 [Some(pivot), self.any_falling.then_some(falls)].into_iter().flatten()
             }))
         });
-        let rom = m.rom(
-            "pivots",
-            &(&lanes * &pivot_bits),
-            words.collect(),
-            self.pivots().storage(target),
-        );
-        let wait = Self::read_latency(self.pivots(), target);
-        let pivots = m.reg("pivots_read", rom.read(&group.value));
-        let pivots = m.delay("pivots_word", &pivots, wait - 1);
+        let (rom, width) = (self.pivots(target), &lanes * &pivot_bits);
+        let pivots = rom.read(&mut m, site, "pivots", &width, words.collect(), &group.value)?;
+        let wait = rom.latency();
         let values = m.delay("values", &codes, wait);
         let needs_group = self.output.bits > 1 && group.turns > 1;
         let group = needs_group.then(|| m.delay("values_group", &group.value, wait));
@@ -134,7 +133,7 @@ impl Thresholds {
         pins.extend(group.map(|group| ("group", group)));
         let search = |lane: usize| {
             let table = |level: usize| {
-                let nodes = (0..self.table(level).depth).map(|node| {
+                let nodes = (0..self.table(level, target).depth).map(|node| {
                     let (channel, path) =
                         ((node >> level) * channel_lanes + lane, node % (1 << level));
                     let rank = (2 * path + 1) << (self.output.bits - 1 - level);
@@ -177,7 +176,7 @@ impl Thresholds {
                 path = m.input("group", hdl::bits_for(groups - 1));
             }
         }
-        let pivot = m.input("pivot", self.pivots().width / self.input.channel_lanes);
+        let pivot = m.input("pivot", self.pivot_bits());
         let mut value = m.input("value", self.input.format.ty());
         let code = m.output("code", self.output.ty());
         let Format { bits, signed } = self.threshold;
@@ -186,11 +185,9 @@ impl Thresholds {
         for level in 0..self.output.bits {
             m.section(format!("Bit {} of the count.", self.output.bits - 1 - level));
             if level > 0 {
-                let (shape, name) = (self.table(level), format!("level{level}"));
-                let wait = Self::read_latency(shape, target);
-                let rom = m.rom(&name, &bits.into(), table(level), shape.storage(target));
-                threshold = m.reg(&format!("threshold{level}"), rom.read(&path));
-                threshold = m.delay(&format!("threshold{level}_held"), &threshold, wait - 1);
+                let (rom, name) = (self.table(level, target), format!("table{level}"));
+                let wait = rom.latency();
+                threshold = rom.read(&mut m, site, &name, &bits.into(), table(level), &path)?;
                 path = m.delay(&format!("path{}_held", level - 1), &path, wait);
                 value = m.delay(&format!("value{level}"), &value, wait + 1);
             }

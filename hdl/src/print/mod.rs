@@ -11,7 +11,7 @@ use bitvec::field::BitField;
 
 pub(crate) use expr::describe;
 
-use crate::module::{Item, Memory, Module, Netlist, Word};
+use crate::module::{Instance, Item, Module, Netlist, Word};
 use crate::{Error, Result};
 
 /// A `.v` or `.mem` file, by its bare name.
@@ -24,7 +24,7 @@ pub struct File {
 /// Every file that `top` needs: its own first, then each module after the one that first uses it.
 pub fn print(top: &Module) -> Result<Vec<File>> {
     let mut printer = Printer::default();
-    printer.visit(top)?;
+    printer.visit(top, format!("{}.mem", top.name()))?;
     Ok(printer.files)
 }
 
@@ -37,38 +37,25 @@ struct Printer {
 }
 
 impl Printer {
-    fn visit(&mut self, module: &Module) -> Result<()> {
-        if !self.visited.insert(Rc::as_ptr(&module.0)) {
-            return Ok(());
-        }
+    fn visit(&mut self, module: &Module, rom_file: String) -> Result<()> {
         let netlist = &*module.0;
-        let text = module::print(netlist);
-        self.add(netlist, format!("{}.v", netlist.name), text.whole, text.without_defaults)?;
-        for item in netlist.items() {
-            match item {
-                Item::Instance(instance) => {
-                    instance.modules.iter().try_for_each(|module| self.visit(module))?
-                }
-                Item::Memory(Memory(array)) => {
-                    if let Some(words) = &array.contents {
-                        let set = netlist
-                            .rom_set
-                            .iter()
-                            .map(|(number, digits)| format!("{:0digits$}", number.get()));
-                        let name = format!(
-                            "{}{}{}",
-                            netlist.name,
-                            set.collect::<String>(),
-                            rom_suffix(&array.name)
-                        );
-                        let text = hexadecimal(words);
-                        self.add(netlist, name, text.clone(), text)?;
-                    }
-                }
-                _ => {}
+        if self.visited.insert(Rc::as_ptr(&module.0)) {
+            let text = module::print(netlist, &rom_file);
+            self.add(netlist, format!("{}.v", netlist.name), text.whole, text.without_defaults)?;
+            let set =
+                netlist.rom_set.iter().map(|(number, digits)| format!("{:0digits$}", number.get()));
+            let stem = format!("{}{}", netlist.name, set.collect::<String>());
+            for item in netlist.items() {
+                let Item::Instance(Instance { name, modules, .. }) = item else { continue };
+                modules
+                    .iter()
+                    .try_for_each(|module| self.visit(module, stem.clone() + &rom_suffix(name)))?;
             }
         }
-        Ok(())
+        match netlist.rom().map(hexadecimal) {
+            Some(text) => self.add(netlist, rom_file, text.clone(), text),
+            None => Ok(()),
+        }
     }
 
     fn add(&mut self, owner: &Netlist, name: String, text: String, identity: String) -> Result<()> {
@@ -87,8 +74,8 @@ impl Printer {
     }
 }
 
-fn rom_suffix(rom: &str) -> String {
-    format!("_{rom}.mem")
+fn rom_suffix(instance: &str) -> String {
+    format!("_{instance}.mem")
 }
 
 fn hexadecimal(words: &[Word]) -> String {

@@ -29,7 +29,7 @@ struct Printer<'a> {
     registers: HashSet<&'a str>,
 }
 
-pub(super) fn print(netlist: &Netlist) -> Printed {
+pub(super) fn print(netlist: &Netlist, rom_file: &str) -> Printed {
     let registers = netlist.items().filter_map(|item| match item {
         Item::Register(register) => signal_name(&register.target),
         _ => None,
@@ -40,7 +40,10 @@ pub(super) fn print(netlist: &Netlist) -> Printed {
     let body = printer.body();
     let rest = printer.ports() + &printer.local_parameters() + &body;
     let header = header(netlist);
-    Printed { whole: header.clone() + &opening(netlist) + &rest, without_defaults: header + &rest }
+    Printed {
+        whole: header.clone() + &opening(netlist, rom_file) + &rest,
+        without_defaults: header + &rest,
+    }
 }
 
 fn signal_name(target: &Expr) -> Option<&str> {
@@ -58,13 +61,18 @@ fn header(netlist: &Netlist) -> String {
     text.blank();
     text.line("`default_nettype none");
     text.blank();
+    if netlist.keeps_hierarchy {
+        text.line(r#"(* keep_hierarchy = "yes" *)"#);
+    }
     text.finish()
 }
 
-fn opening(netlist: &Netlist) -> String {
+fn opening(netlist: &Netlist, rom_file: &str) -> String {
     let mut text = Text::default();
-    let rows = netlist
-        .generics()
+    let sizes = netlist.generics().map(|(name, value, note)| (name, value.get().to_string(), note));
+    let file = netlist.rom().map(|_| ("FILE", format!("\"{rom_file}\""), ""));
+    let rows = sizes
+        .chain(file)
         .map(|(name, value, note)| (vec![format!("parameter {name}"), format!("= {value}")], note));
     let rows = comma_separated(rows);
     if rows.is_empty() {
@@ -256,12 +264,7 @@ impl Printer<'_> {
         let (msb, last) = (self.writer.last(&array.width), self.writer.last(&array.depth));
         text.line(format!("reg [{msb}:0] {} [0:{last}];", array.name));
         if array.contents.is_some() {
-            let suffix = rom_suffix(&array.name);
-            let file = match self.netlist.rom_set {
-                Some(_) => format!("{{\"{}\", ROM_SET, \"{suffix}\"}}", self.netlist.name),
-                None => format!("\"{}{suffix}\"", self.netlist.name),
-            };
-            text.line(format!("initial $readmemh({file}, {});", array.name));
+            text.line(format!("initial $readmemh(FILE, {});", array.name));
         }
     }
 
@@ -339,12 +342,17 @@ impl Printer<'_> {
         let module = &modules[0];
         let second = modules.get(1).unwrap_or(module).0.generics();
         let settings = module.0.generics().zip(second).map(|((name, first, _), (_, next, _))| {
-            let value = if first == next { first.into() } else { &loops[0] + first };
+            let value = if first.get() == next.get() { first.clone() } else { &loops[0] + first };
             format!(".{name}({})", self.writer.size(&value))
         });
-        let settings = settings.collect_vec().join(", ");
+        let (parent, suffix) = (&self.netlist.name, rom_suffix(name));
+        let file = module.0.rom().map(|_| match self.netlist.rom_set {
+            Some(_) => tied(&format!(r#".FILE({{"{parent}", ROM_SET, "{suffix}"}})"#)),
+            None => format!(r#".FILE("{parent}{suffix}")"#),
+        });
+        let settings = settings.chain(file).join(", ");
         let settings = if settings.is_empty() { settings } else { format!("#({settings}) ") };
-        let head = format!("{} {settings}{name} (", module.name());
+
         let implicit = implicit_ports(&module.0).map(|port| (port, port.to_owned()));
         let wired = module.0.ports.iter().filter_map(|port| {
             let (port, expr) = connections.iter().find(|(name, _)| *name == port.signal.name)?;
@@ -352,10 +360,11 @@ impl Printer<'_> {
         });
         let pins = implicit.chain(wired).collect_vec();
         let inline = pins.iter().map(|(port, expr)| format!(".{port}({expr})")).join(", ");
-        if text.fits(&format!("{head}{inline});")) {
-            text.line(format!("{head}{inline});"));
+        let call = format!("{name} ({inline});");
+        if text.fits(&format!("    {call}")) && pins.len() <= 4 {
+            text.line(format!("{} {settings}{}", module.name(), tied(&call)));
         } else {
-            text.open(head);
+            text.open(format!("{} {settings}{}", module.name(), tied(&format!("{name} ("))));
             let rows =
                 pins.iter().map(|(port, expr)| (vec![format!(".{port}"), format!("({expr})")], ""));
             text.table(&comma_separated(rows));

@@ -105,8 +105,15 @@ pub fn candidates(
         datapaths.push(Datapath::Lookup);
     }
     if options.datapath != Some(request::Datapath::Lut) {
-        datapaths
-            .extend(packed_shapes(matrix, layer, technology).into_iter().map(Datapath::Chains));
+        let is_wanted = |packing: &Packing| {
+            options.datapath.is_some() || packing.needs_dsp(layer.operand, matrix.range)
+        };
+        datapaths.extend(
+            packed_shapes(matrix, layer, technology)
+                .into_iter()
+                .filter(is_wanted)
+                .map(Datapath::Chains),
+        );
     }
     let channels = layer.output.channels;
     let mut all = Vec::new();

@@ -2,12 +2,13 @@
 //! the one before. A *rank* is the multipliers at one place in all the chains. It works one clock
 //! after the rank before, and has a ROM of its own, so only the address has to be delayed for it.
 
-use hdl::{Expr, Module, Result, Size, Storage, Type, cat};
+use hdl::{Expr, Module, Result, Size, Type, cat};
 
 use super::packing::{Lanes, Packing, lend};
 use super::{Terms, Tile, Weights};
-use crate::parts::memory::{Shape, delay_cost, look_up, look_up_cost, pack};
+use crate::parts::memory::delay_cost;
 use crate::parts::multiplier::{multiply_add_cost, product};
+use crate::parts::rom::{Rom, pack};
 use crate::{Format, Resources, Site, Target, counted};
 
 /// The operand, product and sum registers of a DSP block.
@@ -39,14 +40,11 @@ impl Chains {
         (self.tile.pixels / self.packing.pixels, self.tile.outputs / self.packing.outputs)
     }
 
-    fn rom(&self, rank: usize) -> Shape {
-        let weights = self.lanes_of(rank).len() * self.tile.outputs;
-        Shape::rom(self.tile.words(), weights * self.lanes.weight.bits)
-    }
-
     /// Every rank is one module in the Verilog, so the fullest decides where the ROMs go.
-    fn storage(&self, target: Target) -> Storage {
-        self.rom(self.packing.chain - 1).storage(target)
+    fn rom(&self, rank: usize, target: Target) -> Rom {
+        let input_bits = self.tile.outputs * self.lanes.weight.bits;
+        Rom::new(self.tile.words(), self.segments * input_bits, target)
+            .with_width(self.lanes_of(rank).len() * input_bits)
     }
 
     pub fn terms(&self) -> Terms {
@@ -67,11 +65,11 @@ impl Chains {
             let bits = self.lanes_of(rank).len() * self.tile.pixels * self.tile.activation.bits;
             delay_cost(target.technology, bits, rank + 2)
         });
-        let (last, storage) = (self.packing.chain - 1, self.storage(target));
+        let last = self.packing.chain - 1;
         multiplier * (self.tile.lanes() * pixel_groups * output_groups)
             + skews.sum()
-            + look_up_cost(self.rom(0), storage, target.technology)
-            + look_up_cost(self.rom(last), storage, target.technology) * last
+            + self.rom(0, target).cost(target.technology)
+            + self.rom(last, target).cost(target.technology) * last
             + Resources::logic(0, self.packing.chain * hdl::bits_for(self.tile.words()))
     }
 
@@ -107,7 +105,7 @@ impl Chains {
         let sums_bits = m.size("SUMS_BITS", &segments * &chains * &chain_bits, "");
         let seed = m.constant("LANE_SEED", lanes.bits, lanes.seed, "keeps a lane's sum positive");
         let seed = seed.repeat(packing.products()).resize(lanes.sum_bits);
-        let (address, mut activations) = tile.inputs(&mut m);
+        let (address, mut activations) = tile.inputs(&mut m, self.rom(0, target));
         let terms = m.output("terms", &segments * &pixels * &outputs * &lane_bits);
         m.note(&terms, "[segment][pixel][output], each with the seed added");
 
@@ -261,9 +259,16 @@ impl Chains {
                 })
             }))
         });
-        let storage = self.storage(target);
+
         let word_bits = m.size("WORD_BITS", &inputs * &output_groups * &weights_bits, "");
-        let word = look_up(&mut m, "weights", &word_bits, words.collect(), storage, &address);
+        let word = self.rom(rank, target).read(
+            &mut m,
+            site,
+            "weights",
+            &word_bits,
+            words.collect(),
+            &address,
+        )?;
 
         m.section("The activations wait until the sums reach this rank.");
         let waiting = m.net("waiting", &skew * &width);

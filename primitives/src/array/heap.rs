@@ -2,11 +2,12 @@
 //!
 //! Column `j` holds the bits that are worth `2^j`. Each level replaces six bits of a column, or
 //! three, by their count, until a few rows are left for ordinary adders. A register follows every
-//! level, so synthesis has no choice but the intended LUTs.
+//! level and the counters keep their hierarchy, so synthesis has no choice but the intended LUTs.
 
-use hdl::{Builder, Expr, Module, Result, cat};
-use itertools::Itertools;
+use hdl::{Builder, Expr, Result, cat};
+use itertools::{Itertools, izip};
 
+use super::counters::{Counters, Gate};
 use crate::parts::tree;
 use crate::{Resources, Site, Technology};
 
@@ -75,52 +76,19 @@ impl Heap {
             + Resources::logic(added + rows - 1, (rows - 1) * self.heights.len())
     }
 
-    /// Returns the sum of `columns`, whose widths are the heights that this heap was made for.
-    pub fn build(&self, m: &mut Builder, site: &Site, mut columns: Vec<Expr>) -> Result<Expr> {
-        for (level, splits) in (1..).zip(&self.levels) {
-            let heights = columns.iter().map(Expr::width).join(", ");
-            m.section(format!("Level {level}: counts columns of {heights} bits."));
-            let mut next = vec![Vec::new(); columns.len()];
-            let mut taken = vec![0; columns.len()];
-            for size in [6, 3] {
-                let counts =
-                    splits.iter().map(|split| if size == 6 { split.sixes } else { split.threes });
-                let counts = counts.collect_vec();
-                let total: usize = counts.iter().sum();
-                if total == 0 {
-                    continue;
-                }
-                let mut pins = Vec::new();
-                for &operand in &OPERANDS[..size] {
-                    let parts = columns.iter().zip(&mut taken).zip(&counts).map(
-                        |((bits, taken), &count)| {
-                            let real = count.min(bits.width() - *taken);
-                            *taken += real;
-                            bits.slice(*taken - real, real).resize(count)
-                        },
-                    );
-                    pins.push((operand, cat(parts)));
-                }
-                for (carry, &digit) in DIGITS[..hdl::bits_for(size)].iter().enumerate() {
-                    let digits = m.net(&format!("{digit}_of{size}_{level}"), total);
-                    let mut start = 0;
-                    for (column, &count) in next.iter_mut().skip(carry).zip(&counts) {
-                        column.push(digits.slice(start, count));
-                        start += count;
-                    }
-                    pins.push((digit, digits));
-                }
-                m.instance(&format!("count{size}_{level}"), &counters(site, size, total)?, pins);
-            }
-            let kept = cat(columns.iter().zip(taken).map(|(bits, taken)| bits.above(taken)));
-            if kept.width() > 0 {
-                let (kept, mut start) = (m.reg(&format!("kept_{level}"), kept), 0);
-                for (column, split) in next.iter_mut().zip(splits) {
-                    column.push(kept.slice(start, split.kept));
-                    start += split.kept;
-                }
-            }
-            columns = next.into_iter().map(cat).collect();
+    /// Returns the sum of the gates between each column's weights and codes. Their widths are the
+    /// heights that this heap was made for.
+    pub fn build(
+        &self,
+        m: &mut Builder,
+        site: &Site,
+        gate: Gate,
+        factors: Vec<[Expr; 2]>,
+    ) -> Result<Expr> {
+        let (weights, codes): (Vec<_>, Vec<_>) = factors.into_iter().map(|[w, a]| (w, a)).unzip();
+        let mut columns = self.level(m, site, 1, Some(gate), &[weights, codes])?;
+        for level in 2..=self.levels.len() {
+            columns = self.level(m, site, level, None, &[columns])?;
         }
 
         m.section("The bits that are left, as rows for ordinary adders.");
@@ -131,35 +99,62 @@ impl Heap {
         let rows = rows.collect();
         Ok(tree::sum(m, "rows", rows, columns.len()))
     }
-}
 
-const OPERANDS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
-const DIGITS: [&str; 3] = ["ones", "twos", "fours"];
+    /// `sides` has the columns, or with a gate those of each factor. Returns the next level's.
+    fn level(
+        &self,
+        m: &mut Builder,
+        site: &Site,
+        level: usize,
+        gate: Option<Gate>,
+        sides: &[Vec<Expr>],
+    ) -> Result<Vec<Expr>> {
+        let (splits, heights) =
+            (&self.levels[level - 1], sides[0].iter().map(Expr::width).collect_vec());
+        m.section(format!("Level {level}: counts columns of {} bits.", heights.iter().join(", ")));
+        let mut next = vec![Vec::new(); splits.len()];
+        // Each column's next few bits, from every side. A last counter may be a bit short.
+        let mut taken = vec![0; splits.len()];
+        let mut take = |counts: &[usize]| {
+            let starts = taken.clone();
+            taken.iter_mut().zip(counts).for_each(|(taken, count)| *taken += count);
+            let part = |(bits, &start, &count): (&Expr, &usize, &usize)| {
+                bits.above(start)
+                    .slice(0, count.min(bits.width().saturating_sub(start)))
+                    .resize(count)
+            };
+            sides.iter().map(|side| cat(izip!(side, &starts, counts).map(part))).collect_vec()
+        };
+        let mut deal = |bits: &Expr, counts: &[usize], carry: usize| {
+            let starts =
+                counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count)));
+            for (column, start, &count) in izip!(next.iter_mut().skip(carry), starts, counts) {
+                column.push(bits.slice(start, count));
+            }
+        };
 
-/// `count` counters of three or six bits, side by side.
-fn counters(site: &Site, size: usize, count: usize) -> Result<Module> {
-    let mut m = site.shared(&format!("count{size}")).module(
-        &format!("Counts the ones among {size} bits, for each bit position of the inputs at once."),
-        &[("Latency", "1 clock".to_owned())],
-    );
-    let width = m.generic("WIDTH", count, "");
-    let bits = OPERANDS[..size].iter().map(|name| m.input(name, &width)).collect_vec();
-    let digits =
-        DIGITS[..hdl::bits_for(size)].iter().map(|name| m.output(name, &width)).collect_vec();
-    let full_adder = |a: &Expr, b: &Expr, c: &Expr| [a ^ b ^ c, (a & b) | (a & c) | (b & c)];
-    let mut values = full_adder(&bits[0], &bits[1], &bits[2]).to_vec();
-    if let [_, _, _, d, e, f] = &bits[..] {
-        let halves = [("low", values), ("high", full_adder(d, e, f).to_vec())];
-        let [low, high] = halves.map(|(half, digits)| {
-            let named = DIGITS.iter().zip(digits);
-            named.map(|(digit, value)| m.wire(&format!("{half}_{digit}"), value)).collect_vec()
-        });
-        let carry = m.wire("carry", &low[0] & &high[0]);
-        values =
-            [&low[0] ^ &high[0]].into_iter().chain(full_adder(&low[1], &high[1], &carry)).collect();
+        let (sixes, threes, kept): (Vec<_>, Vec<_>, Vec<_>) =
+            splits.iter().map(|split| (split.sixes, split.threes, split.kept)).multiunzip();
+        for (size, counts) in [(6, sixes), (3, threes)] {
+            let cell =
+                Counters { size, gate, count: counts.iter().sum(), wide_luts: self.wide_luts };
+            if cell.count == 0 {
+                continue;
+            }
+            let operands = (0..size).flat_map(|_| take(&counts));
+            let mut pins = cell.inputs().into_iter().zip(operands).collect_vec();
+            for (carry, &digit) in cell.digits().iter().enumerate() {
+                let digits = m.net(&format!("{digit}_of{size}_{level}"), cell.count);
+                deal(&digits, &counts, carry);
+                pins.push((digit.to_owned(), digits));
+            }
+            m.instance(&format!("count{size}_{level}"), &cell.build(site)?, pins);
+        }
+        let rest = take(&kept);
+        if rest[0].width() > 0 {
+            let rest = gate.map_or_else(|| rest[0].clone(), |gate| gate.apply(&rest[0], &rest[1]));
+            deal(&m.reg(&format!("kept_{level}"), rest), &kept, 0);
+        }
+        Ok(next.into_iter().map(cat).collect())
     }
-    for (digit, value) in digits.iter().zip(values) {
-        m.register(digit).otherwise(value);
-    }
-    m.finish()
 }

@@ -6,9 +6,10 @@
 
 use hdl::{Expr, Module, Result, Size, cat};
 
+use super::counters::Gate;
 use super::heap::Heap;
 use super::{Terms, Tile, Weights};
-use crate::parts::memory::{Shape, look_up, look_up_cost, pack};
+use crate::parts::rom::{Rom, pack};
 use crate::{Format, Resources, Site, Target, Technology};
 
 pub(super) struct Lookup {
@@ -25,11 +26,10 @@ fn weight_format(tile: Tile) -> Format {
 /// By how much the bits of one product exceed it. A lane that pads the tile holds `fill`.
 pub(super) fn product_excess(tile: Tile, weight: i128, fill: i128) -> i128 {
     match weight {
-        // The sign plane's bits are inverted rather than subtracted.
-        _ if !tile.weights.bipolar => -weight_format(tile).min() * tile.greatest_activation(),
-        -1 => tile.greatest_activation(),
+        // The sign bit adds the inverted activation rather than subtracting it.
+        ..0 => tile.greatest_activation() << (weight_format(tile).bits - 1),
         // One bit cannot store a zero, so it acts as +1.
-        0 => fill,
+        0 if tile.weights.bipolar => fill,
         _ => 0,
     }
 }
@@ -49,9 +49,9 @@ impl Lookup {
         weights.map(move |w| (w, column - w)).filter(move |&(_, a)| a < tile.activation.bits)
     }
 
-    fn rom(&self) -> Shape {
+    fn rom(&self, target: Target) -> Rom {
         let tile = self.tile;
-        Shape::rom(tile.words(), tile.outputs * tile.lanes() * weight_format(tile).bits)
+        Rom::new(tile.words(), tile.outputs * tile.lanes() * weight_format(tile).bits, target)
     }
 
     pub fn terms(&self) -> Terms {
@@ -60,8 +60,15 @@ impl Lookup {
     }
 
     pub fn cost(&self, target: Target) -> Resources {
-        let rom = look_up_cost(self.rom(), self.rom().storage(target), target.technology);
-        self.heap.cost() * (self.tile.outputs * self.tile.pixels) + rom
+        let tile = self.tile;
+        let inverted = if weight_format(tile).signed {
+            tile.activation.bits
+        } else {
+            tile.activation.signed.into()
+        };
+        self.heap.cost() * (tile.outputs * tile.pixels)
+            + Resources::logic(inverted * tile.lanes() * tile.pixels, 0)
+            + self.rom(target).cost(target.technology)
     }
 
     pub fn build(&self, site: &Site, target: Target, weights: Weights) -> Result<Module> {
@@ -82,7 +89,7 @@ impl Lookup {
         let codes_bits = m.size("CODES_BITS", tile.lanes() * tile.activation.bits, "of one pixel");
         let weights_bits = m.size("WEIGHTS_BITS", tile.lanes() * weight.bits, "of one output");
         let sum_bits = m.size("SUM_BITS", self.sum_bits, "");
-        let (address, mut activations) = tile.inputs(&mut m);
+        let (address, mut activations) = tile.inputs(&mut m, self.rom(target));
         let terms = m.output("terms", &pixels * &outputs * &sum_bits);
         m.note(&terms, "[pixel][output], each too high by a constant");
 
@@ -102,8 +109,9 @@ impl Lookup {
             }
             planes
         });
-        let (width, storage) = (&outputs * &weights_bits, self.rom().storage(target));
-        let word = look_up(&mut m, "weights", &width, words.collect(), storage, &address);
+        let width = &outputs * &weights_bits;
+        let word =
+            self.rom(target).read(&mut m, site, "weights", &width, words.collect(), &address)?;
 
         let pixel = Size::index("pixel", &pixels);
         if tile.activation.bits > 1 && tile.lanes() > 1 || tile.taps > 1 && tile.pixels > 1 {
@@ -134,10 +142,10 @@ impl Lookup {
 
     fn dot(&self, site: &Site) -> Result<Module> {
         let (tile, weight) = (self.tile, weight_format(self.tile));
-        let products = match (tile.weights.bipolar, weight.signed) {
-            (true, _) => "An XNOR inverts the activation where the weight is -1.",
-            (_, true) => "Those of the weights' sign bit are inverted instead of subtracted.",
-            _ => "",
+        let (gate, products) = match (tile.weights.bipolar, weight.signed) {
+            (true, _) => (Gate::Xnor, " An XNOR inverts the activation where the weight is -1."),
+            (_, true) => (Gate::And, " A sign bit takes the inverted activation."),
+            _ => (Gate::And, ""),
         };
         let mut m = site.module(
             &format!(
@@ -172,21 +180,23 @@ impl Lookup {
         let (codes, weights) =
             (planes(&codes, "a", tile.activation.signed), planes(&weights, "w", false));
 
-        m.section(format!("The partial products. {products}"));
+        m.section(format!(
+            "The two factors of each partial product, in columns by their worth.{products}"
+        ));
         let columns = (0..self.sum_bits).map(|column| {
-            let products =
-                Self::planes(tile, column).map(|(w, a)| match (&weights[w], &codes[a]) {
-                    (w, a) if tile.weights.bipolar => w.xnor(a),
-                    (plane, a) if weight.signed && w + 1 == weight.bits => !(plane & a),
-                    (w, a) => w & a,
-                });
-            match cat(products) {
-                none if none.width() == 0 => none,
-                products => m.wire(&format!("column{column}"), products),
-            }
+            let pairs = Self::planes(tile, column).map(|(w, a)| match &codes[a] {
+                code if weight.signed && w + 1 == weight.bits => (weights[w].clone(), !code),
+                code => (weights[w].clone(), code.clone()),
+            });
+            let (weights, codes): (Vec<_>, Vec<_>) = pairs.unzip();
+            [("w", weights), ("a", codes)].map(|(name, planes)| match &planes[..] {
+                [] => Expr::zeros(0),
+                [only] if !weight.signed => only.clone(),
+                _ => m.wire(&format!("column{column}_{name}"), cat(planes)),
+            })
         });
         let columns = columns.collect();
-        let total = self.heap.build(&mut m, site, columns)?;
+        let total = self.heap.build(&mut m, site, gate, columns)?;
         m.assign(&sum, total);
         m.finish()
     }

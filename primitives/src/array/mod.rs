@@ -4,6 +4,7 @@
 //! each channel. [`Array::excess`] gives it, and whoever reads the sums takes it off for free.
 
 mod chains;
+mod counters;
 mod heap;
 mod lookup;
 mod packing;
@@ -13,7 +14,8 @@ use hdl::{Builder, Expr, Module, Result};
 pub use packing::Packing;
 
 use crate::parts::counter::Counter;
-use crate::parts::memory::{LOOKUP_LATENCY, delay_cost};
+use crate::parts::memory::delay_cost;
+use crate::parts::rom::Rom;
 use crate::{Format, Resources, Site, Target, Technology, counted};
 
 /// The weight for an output channel, a step of its sum, and a lane of that step. Zero for
@@ -67,7 +69,7 @@ impl Tile {
 
     /// Clocks from a step until its weights and its activations can meet.
     fn meeting(self) -> usize {
-        self.lead.max(LOOKUP_LATENCY)
+        self.lead.max(Rom::SLOWEST)
     }
 
     fn shared_cost(self, technology: &Technology) -> Resources {
@@ -92,7 +94,7 @@ impl Tile {
 
     /// Declares the inputs. Returns the weights' address, in time for its word to meet the
     /// activations, and those.
-    fn inputs(self, m: &mut Builder) -> (Expr, Expr) {
+    fn inputs(self, m: &mut Builder, rom: Rom) -> (Expr, Expr) {
         let step = m.input("step", 1);
         let activations = m.input("activations", self.lanes() * self.pixels * self.activation.bits);
         m.note(
@@ -101,7 +103,8 @@ impl Tile {
         );
 
         m.section("The weights are stored in the order of use, one word for each step.");
-        let stepped = m.delay_flag("stepped", &step, self.meeting() - LOOKUP_LATENCY);
+        let step = if self.words() > 1 { step } else { Expr::bool(false) };
+        let stepped = m.delay_flag("stepped", &step, self.meeting() - rom.latency());
         let address = Counter::new(m, "address", self.words(), &stepped).value;
         (address, m.delay("waiting", &activations, self.meeting() - self.lead))
     }

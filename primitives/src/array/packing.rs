@@ -6,7 +6,7 @@
 //! So the lanes never borrow from each other at its end, and are read off as plain bit fields.
 
 use super::WeightRange;
-use crate::parts::multiplier::fits_one_dsp;
+use crate::parts::multiplier::{fits_one_dsp, is_for_dsp};
 use crate::{Format, Technology};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +58,12 @@ impl Packing {
 
     pub fn products(self) -> usize {
         self.pixels * self.outputs
+    }
+
+    /// Whether the product is wide enough for synthesis to give it a DSP block, on any chain.
+    pub fn needs_dsp(self, activation: Format, weights: WeightRange) -> bool {
+        let lanes = Self { chain: 1, ..self }.lanes(activation, weights);
+        is_for_dsp(lanes.activations_bits, lanes.weights_bits, lanes.sum_bits)
     }
 
     pub(super) fn lanes(self, activation: Format, weights: WeightRange) -> Lanes {

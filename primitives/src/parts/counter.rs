@@ -57,7 +57,7 @@ impl Counter {
     pub fn cost(turns: usize) -> Resources {
         match turns {
             1 => Resources::default(),
-            _ => Resources::logic(bits_for(turns - 1) + 2, bits_for(turns - 1)),
+            _ => Resources::logic(bits_for(turns - 1).div_ceil(2) + 2, bits_for(turns - 1)),
         }
     }
 }

@@ -1,20 +1,8 @@
-//! What memories and delay lines cost, where each should live, and how ROM words are packed.
+//! What memories and delay lines cost, and where each memory should live.
 
-use bitvec::field::BitField;
-use hdl::{Builder, Expr, Size, Storage, Word};
+use hdl::Storage;
 
 use crate::{Resources, Target, Technology};
-
-/// Packs fields of `(value, bits)` into a word, the first lowest, negative ones in two's complement.
-pub fn pack(fields: impl IntoIterator<Item = (i128, usize)>) -> Word {
-    let mut word = Word::new();
-    for (value, bits) in fields {
-        let start = word.len();
-        word.resize(start + bits, false);
-        word[start..].store_le(value);
-    }
-    word
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
@@ -24,10 +12,6 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn rom(depth: usize, width: usize) -> Self {
-        Self { depth, width, writable: false }
-    }
-
     pub fn ram(depth: usize, width: usize) -> Self {
         Self { depth, width, writable: true }
     }
@@ -47,7 +31,7 @@ impl Shape {
         self.cost_in(self.storage(target), target.technology)
     }
 
-    fn cost_in(self, storage: Storage, technology: &Technology) -> Resources {
+    pub fn cost_in(self, storage: Storage, technology: &Technology) -> Resources {
         if storage == Storage::Block {
             self.in_blocks(technology)
         } else {
@@ -74,8 +58,9 @@ impl Shape {
                 // Few words allow few distinct columns, and equal columns share their LUT.
                 let columns = width.min(1 << depth.min(20));
                 let rows = depth.div_ceil(1 << technology.lut_inputs);
-                let mux = mux_luts(technology, rows.div_ceil(4), columns);
-                (Storage::Logic, Resources::logic(columns * rows + mux, columns))
+                // A slice joins four LUTs for free; past that, Yosys spends two fifths more.
+                let luts = if rows > 4 { columns * rows * 7 / 5 } else { columns * rows };
+                (Storage::Logic, Resources::logic(luts, columns))
             }
         }
     }
@@ -92,16 +77,19 @@ impl Shape {
             (blocks * BLOCK_WEIGHT + (rows - 1) * self.width, blocks, rows)
         });
         let (_, blocks, rows) = options.min().unwrap_or_default();
+        // Two halves make one block of twice the depth, with no multiplexer.
+        let counts_as = technology.block_ram.counts_as;
+        let ways = (rows as f64 * counts_as).ceil() as usize;
         Resources {
-            bram: blocks as f64 * technology.block_ram.counts_as,
-            ..Resources::logic(mux_luts(technology, rows, self.width), 0)
+            bram: blocks as f64 * counts_as,
+            ..Resources::logic(mux_luts(technology, ways, self.width), 0)
         }
     }
 }
 
 fn mux_luts(technology: &Technology, ways: usize, width: usize) -> usize {
-    let ways_removed = if technology.lut_inputs >= 6 { 3 } else { 1 };
-    ways.saturating_sub(1).div_ceil(ways_removed) * width
+    let luts = if technology.lut_inputs >= 6 { ways.div_ceil(4) + ways / 16 } else { ways * 2 / 3 };
+    if ways > 1 { luts * width } else { 0 }
 }
 
 /// The cost of [`Builder::delay`].
@@ -111,26 +99,4 @@ pub fn delay_cost(technology: &Technology, width: usize, clocks: usize) -> Resou
     } else {
         Resources::logic(0, width * clocks)
     }
-}
-
-/// Clocks from the address to the word of [`look_up`].
-pub const LOOKUP_LATENCY: usize = 2;
-
-/// Reads a new ROM. The second register hides a block RAM's slow output.
-pub fn look_up(
-    m: &mut Builder,
-    name: &str,
-    width: &Size,
-    words: Vec<Word>,
-    storage: Storage,
-    address: &Expr,
-) -> Expr {
-    let rom = m.rom(name, width, words, storage);
-    let read = m.reg(&format!("{name}_read"), rom.read(address));
-    m.reg(&format!("{name}_word"), read)
-}
-
-pub fn look_up_cost(shape: Shape, storage: Storage, technology: &Technology) -> Resources {
-    shape.cost_in(storage, technology)
-        + Resources::logic(0, if shape.depth > 1 { shape.width } else { 0 })
 }

@@ -4,5 +4,6 @@ pub mod conform;
 pub mod counter;
 pub mod memory;
 pub mod multiplier;
+pub mod rom;
 pub mod shifter;
 pub mod tree;

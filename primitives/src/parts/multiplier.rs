@@ -4,8 +4,10 @@ use hdl::{Builder, Expr};
 
 use crate::{Resources, Technology};
 
-/// Yosys leaves narrower products in LUTs.
-const NARROWEST_DSP_PRODUCT: usize = 9;
+/// Yosys leaves a product of under nine bits in LUTs.
+pub fn is_for_dsp(a: usize, b: usize, product_bits: usize) -> bool {
+    (a + b).min(product_bits) >= 9
+}
 
 /// Whether one DSP block takes signed factors of these widths.
 pub fn fits_one_dsp(technology: &Technology, a: usize, b: usize) -> bool {
@@ -27,7 +29,7 @@ pub fn multiply_add_cost(
     sum_bits: usize,
 ) -> Resources {
     let fabric_adder = Resources::logic(sum_bits, 2 * sum_bits + a + b);
-    if (a + b).min(sum_bits) < NARROWEST_DSP_PRODUCT {
+    if !is_for_dsp(a, b, sum_bits) {
         return fabric_adder + Resources::logic(a * b, 0);
     }
     // A factor that is too wide is cut into unsigned pieces that fit the narrow port.

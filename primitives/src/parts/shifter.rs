@@ -54,7 +54,13 @@ impl Shifter {
 
     pub fn cost(self, technology: &Technology) -> Resources {
         let ranks_per_lut = if technology.lut_inputs >= 6 { 2 } else { 1 };
-        let lut = (0..self.ranks()).step_by(ranks_per_lut).map(|rank| self.reachable(rank)).sum();
-        Resources::logic(lut, self.latency() * self.input_bits)
+        // Ranks share LUTs from the top down, and each group's width is that of its lowest.
+        let widths = (0..self.ranks())
+            .rev()
+            .step_by(ranks_per_lut)
+            .map(|top| self.reachable((top + 1).saturating_sub(ranks_per_lut)));
+        let registered =
+            (1..=self.latency()).map(|register| self.reachable(self.ranks() - 2 * register));
+        Resources::logic(widths.sum(), registered.sum())
     }
 }

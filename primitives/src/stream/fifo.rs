@@ -27,7 +27,7 @@ impl Fifo {
 
     pub fn cost(self, target: Target) -> Resources {
         let pointer = self.address_bits() + 1;
-        Shape::ram(self.depth, self.width).cost(target) + Resources::logic(pointer + 6, 2 * pointer)
+        Shape::ram(self.depth, self.width).cost(target) + Resources::logic(pointer + 3, 2 * pointer)
     }
 
     pub fn build(self, site: &Site, target: Target) -> Result<Module> {
@@ -68,7 +68,7 @@ impl Fifo {
         m.register(&output.valid).reset(0).when(&advance, &stored);
 
         m.section("The output register is the memory's read register.");
-        let beats = m.ram("beats", &width, &depth, storage);
+        let beats = m.ram("beats", [&width, &depth], storage);
         m.write(&beats, &push, &tail.slice(0, &bits), &data);
         m.register(&output.data).when(&advance, beats.read(&head.slice(0, &bits)));
         m.finish()

@@ -78,7 +78,7 @@ impl Window {
         }
 
         m.section("");
-        let pixels = m.ram("pixels", &width, &depth, self.bank_shape().storage(target));
+        let pixels = m.ram("pixels", [&width, &depth], self.bank_shape().storage(target));
         m.write(&pixels, &write, &cat([write_position.above(bank_bits), write_group]), &write_data);
         m.register(&read_data)
             .otherwise(pixels.read(&cat([read_position.above(bank_bits), read_group])));

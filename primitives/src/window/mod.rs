@@ -132,14 +132,14 @@ impl Window {
         let groups = input.beats_per_vector();
         let loops = [groups, input.vectors_per_row(), input.rows, groups, self.replays()];
         let sweeps = [rows.stops(), rows.passes(), columns.stops(), columns.passes()];
-        let taps = if rows.passes() * columns.passes() > 1 { 2 * position } else { 0 };
+        let taps = if rows.passes() * columns.passes() > 1 { position + 2 } else { 0 };
         let masks = [rows, columns].map(|sweep| match sweep.pad {
             0 => 0,
             _ => (2 + sweep.pixels * sweep.taps) * bits_for(sweep.outputs * sweep.stride) / 2,
         });
         let control =
-            Resources::logic(3 * pointer + taps + masks[0] + masks[1], 2 * pointer + 3 * position);
-        let addressing = if banks > 1 { position + 2 * rows.taps } else { 0 };
+            Resources::logic(2 * pointer + taps + masks[0] + masks[1], 2 * pointer + 3 * position);
+        let addressing = if banks > 1 { position * rows.taps.min(2) / 2 + 1 } else { 0 };
         let bank = self.bank_shape().cost(target)
             + Resources::logic(addressing, self.ram_registers(target) * self.pixel_bits());
         control
