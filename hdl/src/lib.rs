@@ -11,7 +11,7 @@
 //! let count = m.output("count", 8);
 //! m.register(&count).reset(0).when(&enable, &count + 1);
 //! let files = print(&m.finish()?)?;
-//! assert!(files[0].text.contains("if (enable) count <= count + 8'd1;"));
+//! assert!(files[0].text.contains("if (enable) count <= count + 1'b1;"));
 //! # Ok::<(), hdlgen_hdl::Error>(())
 //! ```
 

@@ -118,6 +118,8 @@ impl Size {
             (Some(a), Some(b)) => (a * b).into(),
             (Some(1), _) | (_, Some(0)) => other,
             (_, Some(1)) | (Some(0), _) => self,
+            // An index times a count of one reads better as the index alone.
+            (None, None) if !self.is_fixed() && other.is_fixed() && other.get() == 1 => self,
             (None, Some(_)) if self.is_fixed() => Self::new(Term::Mul(other, self)),
             _ => Self::new(Term::Mul(self, other)),
         }

@@ -5,8 +5,8 @@ use std::fmt;
 use itertools::Itertools;
 use network::Diagnostic;
 use network::integer::Graph;
-use primitives::Technology;
 use primitives::array::Datapath;
+use primitives::{Technology, counted};
 
 use crate::latency::latency;
 use crate::layer::{self, Layer};
@@ -95,24 +95,16 @@ impl fmt::Display for Plan<'_> {
                 if let Some(Reader::Window(window)) = feed.reader {
                     write!(
                         f,
-                        ", through a window of {} positions in {} banks",
+                        ", through a window of {} positions in {}",
                         window.capacity(),
-                        window.geometry.banks
+                        counted(window.geometry.banks, "bank")
                     )?;
                 }
                 writeln!(f)?;
             }
             if let Some(body) = stage.body {
                 if let Some(array) = body.array {
-                    let tile = array.tile;
-                    let datapath = summarise(stage).datapath;
-                    writeln!(
-                        f,
-                        "  {datapath}: {} outputs x {} inputs x {} pixels",
-                        tile.outputs,
-                        tile.lanes(),
-                        tile.pixels
-                    )?;
+                    writeln!(f, "  {}: {}", summarise(stage).datapath, array.tile)?;
                 }
                 match body.activator {
                     Some(Activator::Thresholds(search)) => {

@@ -64,7 +64,7 @@ impl Serialiser {
             true => result.last & beat.value.at_least(last_beats),
             false => Expr::bool(false),
         };
-        let kept = m.delay_flag("kept", &(sending & !is_spare), self.shifter().latency());
+        let kept = m.delay_flag("choosing", &(sending & !is_spare), self.shifter().latency());
         m.register(&valid).reset(0).otherwise(kept);
 
         m.section("The beat's share of every pixel.");

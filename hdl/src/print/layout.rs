@@ -63,6 +63,14 @@ impl Text {
         self.depth += 1;
     }
 
+    /// A blank line, unless it would part a comment from what it explains.
+    pub fn gap(&mut self) {
+        let last = self.lines.last().map_or("", |line| line.trim_start());
+        if !last.is_empty() && !last.starts_with("//") {
+            self.blank();
+        }
+    }
+
     pub fn blank(&mut self) {
         self.lines.push(String::new());
     }
@@ -97,7 +105,9 @@ impl Text {
             itertools::join(padded, " ").trim_end().to_owned()
         };
         let noted = rows.iter().filter(|(_, note)| !note.is_empty());
-        let margin = noted.map(|(cells, _)| align(cells).chars().count()).max().unwrap_or(0);
+        // One long row must not push the others' comments off the page.
+        let lengths = noted.map(|(cells, _)| align(cells).chars().count());
+        let margin = lengths.filter(|&length| length <= COLUMNS * 3 / 5).max().unwrap_or(0);
         for (cells, note) in rows {
             let code = align(cells);
             let noted = format!("{}{code:margin$}  // {}", self.indent(), inert(note));

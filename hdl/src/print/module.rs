@@ -70,7 +70,9 @@ fn header(netlist: &Netlist) -> String {
 fn opening(netlist: &Netlist, rom_file: &str) -> String {
     let mut text = Text::default();
     let sizes = netlist.generics().map(|(name, value, note)| (name, value.get().to_string(), note));
-    let file = netlist.rom().map(|_| ("FILE", format!("\"{rom_file}\""), ""));
+    let file = netlist
+        .rom()
+        .map(|_| ("FILE", format!("\"{rom_file}\""), "one word a line, in hexadecimal"));
     let rows = sizes
         .chain(file)
         .map(|(name, value, note)| (vec![format!("parameter {name}"), format!("= {value}")], note));
@@ -146,6 +148,8 @@ impl Printer<'_> {
             rows.push((cells, &*parameter.note));
         }
         rows.reverse();
+        // Sizes, then sized constants.
+        rows.sort_by_key(|(cells, _)| cells[3].contains('\''));
         if let Some((number, digits)) = &self.netlist.rom_set {
             let number = self.writer.size(number);
             let digit = |place: usize| match 10_usize.pow(place as u32) {
@@ -157,10 +161,7 @@ impl Printer<'_> {
                 vec!["localparam".to_owned(), String::new(), name.to_owned(), value]
             };
             rows.push((row("DIGITS", r#"= "9876543210";"#.to_owned()), ""));
-            rows.push((
-                row("ROM_SET", format!("= {{{text}}};")),
-                "as text, for the names of files",
-            ));
+            rows.push((row("ROM_SET", format!("= {{{text}}};")), "in decimal"));
         }
         let mut text = Text::indented();
         if !rows.is_empty() {
@@ -236,6 +237,7 @@ impl Printer<'_> {
             });
         }
         if !with_reset.is_empty() {
+            text.gap();
             text.open(format!("always @(posedge {CLOCK}) begin"));
             text.open(format!("if (!{RESET}) begin"));
             let resets = with_reset.iter().filter_map(|r| Some((&r.target, r.reset.as_ref()?)));
@@ -247,6 +249,7 @@ impl Printer<'_> {
         }
         without_reset.splice(0..0, &writes);
         if !without_reset.is_empty() {
+            text.gap();
             text.open(format!("always @(posedge {CLOCK}) begin"));
             self.updates(text, &without_reset);
             text.close("end");
@@ -323,6 +326,7 @@ impl Printer<'_> {
         if loops.is_empty() {
             return body(self, text);
         }
+        text.gap();
         text.open("generate");
         for (depth, (index, count)) in loops.iter().filter_map(Size::as_index).enumerate() {
             let (count, label) = (self.writer.size(count), if depth == 0 { name } else { index });

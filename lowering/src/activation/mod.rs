@@ -177,3 +177,6 @@ impl Activation<'_> {
         tables.unzip()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -101,6 +101,8 @@ impl Chains {
         let segments = m.size("SEGMENTS", self.segments, "chains for each sum");
         let lane_bits = m.size("LANE_BITS", lanes.bits, "one sum within a multiplier");
         let chain_bits = m.size("CHAIN_BITS", lanes.sum_bits, "");
+        let packed_pixels = m.size("PACKED_PIXELS", packing.pixels, "in one multiplier");
+        let packed_outputs = m.size("PACKED_OUTPUTS", packing.outputs, "in one multiplier");
         let chains = m.size("CHAINS", pixel_groups * output_groups, "side by side in a segment");
         let sums_bits = m.size("SUMS_BITS", &segments * &chains * &chain_bits, "");
         let seed = m.constant("LANE_SEED", lanes.bits, lanes.seed, "keeps a lane's sum positive");
@@ -178,19 +180,18 @@ impl Chains {
         );
         m.series("rank", full.map(rank).collect::<Result<_>>()?, &[&place], pins);
 
-        m.section("The lanes at the end of each chain.");
+        m.section("The lanes at the end of each chain, in the order of their pixels and outputs.");
         let sums = m.wire("ends", sums.lane(&count, &sums_bits));
         let segment = Size::index("segment", &segments);
-        let (pixel_group, output_group) =
-            (Size::index("pixel_group", pixel_groups), Size::index("output_group", output_groups));
-        let (pixel_lane, output_lane) = (
-            Size::index("pixel_lane", packing.pixels),
-            Size::index("output_lane", packing.outputs),
-        );
-        let chain = &segment * &chains + &output_group * pixel_groups + &pixel_group;
+        let across = m.size("PIXEL_GROUPS", pixel_groups, "");
+        let down = m.size("OUTPUT_GROUPS", output_groups, "");
+        let (pixel_group, output_group) = (Size::index("p", &across), Size::index("o", &down));
+        let (pixel_lane, output_lane) =
+            (Size::index("pl", &packed_pixels), Size::index("ol", &packed_outputs));
+        let chain = &segment * &chains + &output_group * &across + &pixel_group;
         let lane = &pixel_lane * lanes.pixel_stride + &output_lane * lanes.output_stride;
-        let pixel = &segment * &pixels + &pixel_group * packing.pixels + &pixel_lane;
-        let term = pixel * &outputs + &output_group * packing.outputs + &output_lane;
+        let pixel = &segment * &pixels + &pixel_group * &packed_pixels + &pixel_lane;
+        let term = pixel * &outputs + &output_group * &packed_outputs + &output_lane;
         m.assign_each(
             &[&segment, &output_group, &pixel_group, &output_lane, &pixel_lane],
             &terms.lane(term, &lane_bits),
@@ -280,16 +281,14 @@ impl Chains {
         m.section("");
         let input = Size::index("i", &inputs);
         let (output, pixel) = (Size::index("o", &output_groups), Size::index("p", &pixel_groups));
-        let scaled =
-            |index: Size, count: &Size| if count.get() == 1 { index } else { index * count };
-        let shared = scaled(input.clone(), &output_groups) + &output;
-        let chain = scaled(shared.clone(), &pixel_groups) + &pixel;
+        let shared = &input * &output_groups + &output;
+        let chain = &shared * &pixel_groups + &pixel;
         m.instances(
             "multiplier",
             multiplier,
             &[&input, &output, &pixel],
             [
-                ("codes", codes.lane(scaled(input.clone(), &pixel_groups) + &pixel, &codes_bits)),
+                ("codes", codes.lane(&input * &pixel_groups + &pixel, &codes_bits)),
                 ("weights", word.lane(shared, &weights_bits)),
                 ("sum_in", sums_in.lane(&chain, &chain_bits)),
                 ("sum_out", sums_out.lane(&chain, &chain_bits)),

@@ -9,6 +9,8 @@ mod heap;
 mod lookup;
 mod packing;
 
+use std::fmt;
+
 use hdl::{Builder, Expr, Module, Result};
 
 pub use packing::Packing;
@@ -78,10 +80,9 @@ impl Tile {
     }
 
     fn facts(self) -> Vec<(&'static str, String)> {
-        let Self { outputs, pixels, activation, .. } = self;
-        let axes = [(outputs, "output"), (self.lanes(), "input"), (pixels, "pixel")];
+        let activation = self.activation;
         vec![
-            ("Tile", format!("{} a clock", axes.map(|(n, axis)| counted(n, axis)).join(" x "))),
+            ("Tile", format!("{self} a clock")),
             (
                 "Operands",
                 format!(
@@ -107,6 +108,13 @@ impl Tile {
         let stepped = m.delay_flag("stepped", &step, self.meeting() - rom.latency());
         let address = Counter::new(m, "address", self.words(), &stepped).value;
         (address, m.delay("waiting", &activations, self.meeting() - self.lead))
+    }
+}
+
+impl fmt::Display for Tile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let axes = [(self.outputs, "output"), (self.lanes(), "input"), (self.pixels, "pixel")];
+        f.write_str(&axes.map(|(lanes, axis)| counted(lanes, axis)).join(" x "))
     }
 }
 
