@@ -37,7 +37,8 @@ struct Checker<'a> {
 /// Returns the bits that nothing reads.
 pub(crate) fn check(netlist: &Netlist) -> Result<Vec<Expr>, String> {
     let mut checker = Checker::default();
-    for name in [&netlist.name, CLOCK, RESET] {
+    require(is_legal(&netlist.name), || "its name is not legal".to_owned())?;
+    for name in [CLOCK, RESET] {
         checker.claim(name)?;
     }
     for port in &netlist.ports {

@@ -32,6 +32,8 @@ pub(crate) enum Term {
     Add(Size, Size),
     Sub(Size, Size),
     Mul(Size, Size),
+    /// Address bits for this many words.
+    Log2(Size),
 }
 
 impl Size {
@@ -56,6 +58,12 @@ impl Size {
         }
     }
 
+    /// The bits of an address, if this is a number of words.
+    #[must_use]
+    pub fn log2(&self) -> Self {
+        Self::new(Term::Log2(self.clone()))
+    }
+
     /// The value, with every loop index at zero.
     pub fn get(&self) -> usize {
         self.at(&[])
@@ -71,6 +79,7 @@ impl Size {
             Term::Add(a, b) => a.at(indices) + b.at(indices),
             Term::Sub(a, b) => a.at(indices).saturating_sub(b.at(indices)),
             Term::Mul(a, b) => a.at(indices) * b.at(indices),
+            Term::Log2(words) => words.at(indices).next_power_of_two().ilog2() as usize,
         }
     }
 
@@ -85,7 +94,7 @@ impl Size {
     pub(crate) fn any(&self, test: &impl Fn(&Term) -> bool) -> bool {
         test(&self.0)
             || match &*self.0 {
-                Term::Local { value, .. } => value.any(test),
+                Term::Local { value, .. } | Term::Log2(value) => value.any(test),
                 Term::Add(a, b) | Term::Sub(a, b) | Term::Mul(a, b) => a.any(test) || b.any(test),
                 _ => false,
             }

@@ -21,10 +21,17 @@ impl Passage {
 /// Cycles from the offer of the first beat to the last beat out, both counted.
 pub fn latency(stages: &[Stage]) -> usize {
     let mut streams: Vec<Vec<Passage>> = Vec::new();
+    let mut unread: Vec<usize> = stages.iter().map(|stage| stage.layer.readers).collect();
     for stage in stages {
         let feeds = stage.feeds.iter().zip(&stage.layer.operands);
         let operands: Vec<_> = feeds.map(|(feed, &operand)| fed(feed, &streams[operand])).collect();
         streams.push(yielded(stage, &operands));
+        for &operand in &stage.layer.operands {
+            unread[operand] -= 1;
+            if unread[operand] == 0 {
+                streams[operand] = Vec::new();
+            }
+        }
     }
     let outputs =
         stages.iter().zip(&streams).filter(|(stage, _)| matches!(stage.layer.core, Core::Output));
@@ -67,7 +74,7 @@ fn yielded(stage: &Stage, operands: &[Vec<Passage>]) -> Vec<Passage> {
         return operands
             .first()
             .cloned()
-            .unwrap_or(paced(offered, stage.output.beats_per_vector()).collect());
+            .unwrap_or_else(|| paced(offered, stage.output.beats_per_vector()).collect());
     };
     let ready = jobs.map(|job| {
         let each = stage.feeds.iter().zip(operands).map(|(feed, vectors)| match &feed.reader {

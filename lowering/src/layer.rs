@@ -62,10 +62,7 @@ impl Layer<'_> {
     }
 
     pub fn operation(&self) -> String {
-        let kernel = match self.axes() {
-            [rows, columns] if rows.kernel * self.input.rows == 1 => columns.kernel.to_string(),
-            [rows, columns] => format!("{}x{}", rows.kernel, columns.kernel),
-        };
+        let kernel = self.axes().map(|axis| axis.kernel).iter().join("x");
         match self.core {
             Core::Input => "input".to_owned(),
             Core::Output => "output".to_owned(),

@@ -1,10 +1,11 @@
 //! A layer's weights, and what each datapath makes of its sums.
 
-use ndarray::Array2;
+use itertools::Itertools;
+use ndarray::{Array2, ArrayView1};
 use network::Diagnostic;
 use network::integer::Range;
 use primitives::Format;
-use primitives::array::{Array, Datapath, Packing, Tile, WeightRange};
+use primitives::array::{Datapath, WeightRange, weight_excess};
 
 use crate::activation::{Activation, Function};
 
@@ -21,7 +22,7 @@ pub struct Matrix<'g> {
 #[derive(Debug)]
 pub struct Sums<'g> {
     /// By how much each channel's exceeds the true sum.
-    pub bias: Vec<i64>,
+    pub bias: Vec<i128>,
     pub activation: Option<Activation<'g>>,
 }
 
@@ -39,34 +40,14 @@ impl<'g> Matrix<'g> {
             max: weights.iter().copied().max().unwrap_or(0),
             bipolar: weights.iter().all(|weight| weight.unsigned_abs() == 1),
         };
-        // Channels differ in their excess by the same amounts on every tile, so any tile will do.
-        let (folds, steps) = weights.dim();
-        let tile = Tile {
-            outputs: 1,
-            pixels: 1,
-            taps: 1,
-            channels: 1,
-            steps,
-            folds,
-            activation,
-            weights: range,
-            lead: 0,
+        let sums = |in_luts| {
+            let rows = weights.rows().into_iter();
+            let excess = |row: ArrayView1<i32>| {
+                row.iter().map(|&weight| weight_excess(weight, range, activation, in_luts)).sum()
+            };
+            Sums::new(rows.map(excess).collect(), ranges, format, function)
         };
-        let sums = |datapath| {
-            let array = Array { tile, datapath };
-            let excess =
-                |channel| array.excess(channel, |channel, step, _| weights[[channel, step]], 0);
-            let first = excess(0);
-            Sums::new(
-                (0..folds).map(|channel| (excess(channel) - first) as i64).collect(),
-                ranges,
-                format,
-                function,
-            )
-        };
-        let single = Packing { pixels: 1, outputs: 1, chain: 1, pixels_adjacent: true };
-        let (in_dsps, in_luts) =
-            rayon::join(|| sums(Datapath::Chains(single)), || sums(Datapath::Lookup));
+        let (in_dsps, in_luts) = rayon::join(|| sums(false), || sums(true));
         Ok(Self { weights, range, in_dsps: in_dsps?, in_luts: in_luts? })
     }
 
@@ -80,24 +61,32 @@ impl<'g> Matrix<'g> {
 
 impl<'g> Sums<'g> {
     fn new(
-        mut bias: Vec<i64>,
+        mut bias: Vec<i128>,
         ranges: &'g [Range],
         format: Format,
         function: Option<&Function<'g>>,
     ) -> Result<Self, Diagnostic> {
         let function = match function {
-            None if bias.iter().all(|&bias| bias == 0) => {
-                return Ok(Self { bias, activation: None });
+            None if bias.iter().all_equal() => {
+                return Ok(Self { bias: vec![0; bias.len()], activation: None });
             }
             None => &Function::new(None, ranges, format)?,
             Some(function) => function,
         };
         // Counted from zero, the sums need no sign.
-        let least =
-            ranges.iter().zip(&bias).map(|(range, bias)| range.min + bias).min().unwrap_or(0);
+        let least = ranges
+            .iter()
+            .zip(&bias)
+            .map(|(range, bias)| i128::from(range.min) + bias)
+            .min()
+            .unwrap_or(0);
         bias.iter_mut().for_each(|bias| *bias -= least);
-        let greatest =
-            ranges.iter().zip(&bias).map(|(range, bias)| range.max + bias).max().unwrap_or(0);
+        let greatest = ranges
+            .iter()
+            .zip(&bias)
+            .map(|(range, bias)| i128::from(range.max) + bias)
+            .max()
+            .unwrap_or(0);
         let format = Format::covering(0, greatest);
         Ok(Self { activation: Some(function.biased(bias.clone(), format)), bias })
     }

@@ -20,13 +20,15 @@ pub struct Plan<'g> {
     technology: Technology,
     layers: Vec<Layer<'g>>,
     choices: Vec<Choice>,
+    estimate: Estimate,
 }
 
 /// Chooses the hardware for a verified graph.
 pub fn plan<'g>(graph: &'g Graph, request: &Request) -> Result<Plan<'g>, Diagnostic> {
     let layers = layer::layers(graph)?;
     let choices = planner::choose(&layers, request)?;
-    Ok(Plan { graph, technology: request.technology.clone(), layers, choices })
+    let estimate = estimate(&stage::assemble(&layers, &choices, &request.technology));
+    Ok(Plan { graph, technology: request.technology.clone(), layers, choices, estimate })
 }
 
 impl Plan<'_> {
@@ -35,8 +37,7 @@ impl Plan<'_> {
     }
 
     pub fn summary(&self) -> Summary {
-        let stages = self.stages();
-        let estimate = estimate(&stages);
+        let (stages, estimate) = (self.stages(), self.estimate);
         let layers: Vec<_> = stages.iter().map(summarise).collect();
         let slowest = || layers.iter().filter(|layer| layer.cycles == estimate.interval);
         // A port merely keeps pace, so a layer that computes is the better answer.
@@ -50,8 +51,7 @@ impl Plan<'_> {
 
     /// Every module and file is named after `design`, which may be any text.
     pub fn build(&self, design: &str) -> Result<Hardware, Diagnostic> {
-        let stages = self.stages();
-        stitch(self.graph, &stages, estimate(&stages), design)
+        stitch(self.graph, &self.stages(), self.estimate, design)
     }
 }
 

@@ -126,7 +126,7 @@ impl Reducer {
         let terms = m.input("terms", self.terms * self.term.bits);
         let result = m.output("result", self.result.ty());
         let (start, note) = match self.fold {
-            Fold::Sum => (self.result.wrap(start), "cancels the offsets in the terms"),
+            Fold::Sum => (self.result.wrap(start), "offsets the array's excess"),
             Fold::Max => (self.result.min(), ""),
         };
         let is_neutral = self.fold == Fold::Max || start == 0;

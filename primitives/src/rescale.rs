@@ -1,7 +1,9 @@
 //! A straight line for each channel: multiply, add, shift and clamp.
 
-use hdl::{Builder, Expr, Module, Result, Size, Type, cat};
+use hdl::{Builder, Expr, Module, Result, Type, cat};
+use itertools::Itertools;
 
+use crate::parts::channelwise::Channelwise;
 use crate::parts::counter::Counter;
 use crate::parts::memory::delay_cost;
 use crate::parts::multiplier::{multiply_add_cost, product};
@@ -20,9 +22,9 @@ pub struct Line {
 
 impl Line {
     /// The least and greatest result before the clamp, between two inputs.
-    pub fn reach(&self, inputs: [i64; 2], shift: usize, ties: Ties) -> [i128; 2] {
+    pub fn reach(&self, inputs: [i128; 2], shift: usize, ties: Ties) -> [i128; 2] {
         let [a, b] = inputs.map(|x| {
-            let sum = self.gain * i128::from(x) + self.offset;
+            let sum = self.gain * x + self.offset;
             (sum - i128::from(ties.avoid(sum >> shift))) >> shift
         });
         [a.min(b), a.max(b)]
@@ -67,8 +69,11 @@ pub struct Rescale {
     in_luts: bool,
     shift: usize,
     ties: Ties,
-    /// The gain and the offset; then the bounds, if any line can pass them.
-    fields: [Option<Field>; 4],
+    gain: Field,
+    offset: Field,
+    /// The bounds, if any line can pass them.
+    least: Option<Field>,
+    greatest: Option<Field>,
     sum_bits: usize,
 }
 
@@ -80,31 +85,32 @@ impl Rescale {
         shift: usize,
         ties: Ties,
         lines: &[Line],
-        inputs: &[[i64; 2]],
+        inputs: &[[i128; 2]],
     ) -> Self {
         let field = |name, of: fn(&Line) -> i128| {
-            let (min, max) = (lines.iter().map(of).min()?, lines.iter().map(of).max()?);
-            let format = Format::covering(min.min(-1), max);
-            Some(Field { name, of, format, constant: (min == max).then_some(min) })
+            let (min, max) = lines.iter().map(of).minmax().into_option().unwrap_or_default();
+            Field {
+                name,
+                of,
+                format: Format::covering(min.min(-1), max),
+                constant: (min == max).then_some(min),
+            }
         };
         let reaches = || {
             lines.iter().zip(inputs).map(|(line, &inputs)| (line, line.reach(inputs, shift, ties)))
         };
         let undershoots = reaches().any(|(line, [least, _])| least < line.min);
         let overshoots = reaches().any(|(line, [_, greatest])| greatest > line.max);
-        let fields = [
-            field("gain", |line| line.gain),
-            field("offset", |line| line.offset),
-            field("least", |line| line.min).filter(|_| undershoots),
-            field("greatest", |line| line.max).filter(|_| overshoots),
-        ];
+        let (gain, offset) = (field("gain", |line| line.gain), field("offset", |line| line.offset));
+        let least = undershoots.then(|| field("least", |line| line.min));
+        let greatest = overshoots.then(|| field("greatest", |line| line.max));
         let quotients = reaches()
             .flat_map(|(line, [least, greatest])| [least, greatest + 1, line.min, line.max]);
         let quotient = quotients.fold(output.including(-2), Format::including);
-        let factors = [input.format.including(-1)].into_iter();
-        let operands = factors.chain(fields.iter().flatten().map(|field| field.format));
-        let sum_bits = operands.map(|format| format.bits).fold(quotient.bits + shift, usize::max);
-        Self { input, output, in_luts: false, shift, ties, fields, sum_bits }
+        let operands = [input.format.including(-1), gain.format, offset.format];
+        let sum_bits =
+            operands.iter().map(|format| format.bits).fold(quotient.bits + shift, usize::max);
+        Self { input, output, in_luts: false, shift, ties, gain, offset, least, greatest, sum_bits }
     }
 
     /// The same lines, for beats of another size.
@@ -113,12 +119,15 @@ impl Rescale {
         Self { input, in_luts, ..self }
     }
 
-    fn gain(&self) -> Field {
-        self.fields[0].expect("there is at least one line")
+    fn bounds(&self) -> impl Iterator<Item = Field> + use<> {
+        self.least.into_iter().chain(self.greatest)
     }
 
     fn stored(&self) -> impl Iterator<Item = Field> + use<> {
-        self.fields.into_iter().flatten().filter(|field| field.constant.is_none())
+        [self.gain, self.offset]
+            .into_iter()
+            .chain(self.bounds())
+            .filter(|field| field.constant.is_none())
     }
 
     /// Absent if every channel has the same line.
@@ -131,7 +140,7 @@ impl Rescale {
 
     /// The bits of the gain that each add a row to the product, unless a DSP block forms it.
     fn rows(&self) -> Option<Vec<usize>> {
-        let Field { format, constant, .. } = self.gain();
+        let Field { format, constant, .. } = self.gain;
         let rows: Vec<usize> = match constant {
             Some(gain) => (0..format.bits).filter(|bit| gain >> bit & 1 == 1).collect(),
             None => (0..format.bits).collect(),
@@ -144,7 +153,7 @@ impl Rescale {
     }
 
     fn clamps(&self) -> bool {
-        self.fields[2..].iter().any(Option::is_some)
+        self.bounds().count() > 0
     }
 
     pub fn latency(&self, target: Target) -> usize {
@@ -155,17 +164,17 @@ impl Rescale {
     pub fn cost(&self, target: Target) -> Resources {
         let (technology, bits) = (target.technology, self.input.format.including(-1).bits);
         let line = match self.rows() {
-            None => multiply_add_cost(technology, bits, self.gain().format.bits, self.sum_bits),
+            None => multiply_add_cost(technology, bits, self.gain.format.bits, self.sum_bits),
             Some(rows) => {
-                let gates = if self.gain().constant.is_some() { 0 } else { rows.len() * bits };
+                let gates = if self.gain.constant.is_some() { 0 } else { rows.len() * bits };
                 let adders = rows.len().saturating_sub(1) * (bits + 2) + self.sum_bits;
                 Resources::logic(gates + adders, rows.len() * bits + adders)
             }
         };
         let quotient = self.sum_bits - self.shift;
         let ties = if self.ties == Ties::Up { 0 } else { quotient + self.shift.div_ceil(5) };
-        let clamp = self.fields[2..].iter().flatten().count() * (quotient + self.output.bits) / 2;
-        let waiting = self.stored().filter(|field| field.name != "gain");
+        let clamp = self.bounds().count() * (quotient + self.output.bits) / 2;
+        let waiting = self.bounds().chain([self.offset]).filter(|field| field.constant.is_none());
         let waiting =
             waiting.map(|field| delay_cost(technology, field.format.bits, self.product_latency()));
         let lane =
@@ -178,37 +187,20 @@ impl Rescale {
     }
 
     pub fn build(&self, site: &Site, target: Target, lines: &[Line]) -> Result<Module> {
-        let Layout { pixel_lanes, channel_lanes, format, .. } = self.input;
-        let mut m = site.module(
-            &format!(
-                "Rescale: (gain * x + offset) >> {}, clamped, with each channel's own coefficients. \
-                 It equals the model's function on every input that can occur.",
-                self.shift
-            ),
-            &[
-                ("Input", self.input.beat()),
-                ("Output", self.output.to_string()),
-                ("Latency", format!("{} clocks", self.latency(target))),
-            ],
+        let channel_lanes = self.input.channel_lanes;
+        let purpose = format!(
+            "Rescale: (gain * x + offset) >> {}, clamped, with each channel's own coefficients. It \
+             equals the model's function on every input that can occur.",
+            self.shift
         );
-        let pixels = m.size("PIXELS", pixel_lanes, "");
-        let lanes = m.size("CHANNELS", channel_lanes, "in one beat");
-        let in_bits = m.size("IN_BITS", format.bits, "");
-        let out_bits = m.size("OUT_BITS", self.output.bits, "");
-        let valid = m.input("in_valid", 1);
-        let codes = m.input("in_codes", &pixels * &lanes * &in_bits);
-        let out_valid = m.output("out_valid", 1);
-        let out_codes = m.output("out_codes", &pixels * &lanes * &out_bits);
-        let delayed = m.delay_flag("in_flight", &valid, self.latency(target));
-        m.assign(&out_valid, delayed);
-
-        let (pixel, lane) = (Size::index("pixel", &pixels), Size::index("lane", &lanes));
+        let (mut m, beat) =
+            Channelwise::start(site, &purpose, self.input, self.output, self.latency(target));
         let mut pins = Vec::new();
         let table = self.table(target);
         if let Some(table) = table {
             m.section("The coefficients of this beat's channels.");
             let line_bits = m.size("LINE_BITS", table.width / channel_lanes, "");
-            let group = Counter::new(&mut m, "group", table.depth, &valid);
+            let group = Counter::new(&mut m, "group", table.depth, &beat.valid);
             let words = (0..table.depth).map(|group| {
                 pack((group * channel_lanes..(group + 1) * channel_lanes).flat_map(|channel| {
                     let line = lines.get(channel).unwrap_or(&lines[0]);
@@ -219,23 +211,29 @@ impl Rescale {
                 &mut m,
                 site,
                 "lines",
-                &(&lanes * &line_bits),
+                &(&beat.channels * &line_bits),
                 words.collect(),
                 &group.value,
             )?;
             let mut start = 0;
             for field in self.stored() {
-                pins.push((field.name, word.slice(&lane * &line_bits + start, field.format.bits)));
+                pins.push((
+                    field.name,
+                    word.slice(&beat.channel * &line_bits + start, field.format.bits),
+                ));
                 start += field.format.bits;
             }
         }
 
         m.section("");
-        let values = m.delay("values", &codes, table.map_or(0, Rom::latency));
-        let index = &pixel * &lanes + &lane;
-        pins.push(("value", values.lane(&index, &in_bits)));
-        pins.push(("code", out_codes.lane(&index, &out_bits)));
-        m.instances("rescale", &self.lane(&site.child("lane"))?, &[&pixel, &lane], pins);
+        let values = m.delay("values", &beat.codes, table.map_or(0, Rom::latency));
+        pins.extend(beat.pins(&values));
+        m.instances(
+            "rescale",
+            &self.lane(&site.child("lane"))?,
+            &[&beat.pixel, &beat.channel],
+            pins,
+        );
         m.finish()
     }
 
@@ -245,26 +243,23 @@ impl Rescale {
         let quotient_bits = self.sum_bits - self.shift;
         // Each coefficient arrives with the value, and waits for the step that uses it.
         let clamp_at = self.product_latency() + 1 + usize::from(self.ties != Ties::Up);
-        let needs = [(self.gain().format.bits, 0), (self.sum_bits, self.product_latency())];
-        let needs = [needs[0], needs[1], (quotient_bits, clamp_at), (quotient_bits, clamp_at)];
-        let [gain, offset, least, greatest] = std::array::from_fn(|n| {
-            let (field, (bits, wait)) = (self.fields[n]?, needs[n]);
-            Some(match field.constant {
-                Some(value) => {
-                    m.constant(&field.name.to_uppercase(), Type::signed(bits), value, "")
-                }
-                None => {
-                    let port = m.input(field.name, field.format.ty());
-                    m.delay(&format!("{}_held", field.name), &port, wait).resize(bits)
-                }
-            })
-        });
+        let mut coefficient = |field: Field, bits: usize, wait: usize| match field.constant {
+            Some(value) => m.constant(&field.name.to_uppercase(), Type::signed(bits), value, ""),
+            None => {
+                let port = m.input(field.name, field.format.ty());
+                m.delay(&format!("{}_held", field.name), &port, wait).resize(bits)
+            }
+        };
+        let gain = coefficient(self.gain, self.gain.format.bits, 0);
+        let offset = coefficient(self.offset, self.sum_bits, self.product_latency());
+        let [least, greatest] = [self.least, self.greatest]
+            .map(|bound| Some(coefficient(bound?, quotient_bits, clamp_at)));
         let code = m.output("code", self.output.ty());
 
         m.section("The line. Its product may wrap, since the sum is proven to fit.");
         let value = value.resize(self.input.format.including(-1).bits).with_sign(true);
-        let product = self.product(&mut m, &value, &gain.expect("there is at least one line"));
-        let sum = m.reg("sum", product + offset.expect("there is at least one line"));
+        let product = self.product(&mut m, &value, &gain);
+        let sum = m.reg("sum", product + offset);
         let mut result = sum.above(self.shift).with_sign(true);
 
         if self.ties != Ties::Up {

@@ -17,6 +17,13 @@ pub struct Results {
     pub last_beats: usize,
 }
 
+impl Results {
+    /// The turns of a counter of results, which is needed only if the last is shorter.
+    pub(crate) fn counted(self) -> usize {
+        if self.last_beats == self.beats { 1 } else { self.count }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Sequencer {
     pub inputs: usize,
@@ -33,13 +40,9 @@ impl Sequencer {
         bits_for(self.credits) + 1
     }
 
-    fn charges(self) -> usize {
-        if self.results.last_beats == self.results.beats { 1 } else { self.results.count }
-    }
-
     pub fn cost(self) -> Resources {
         Counter::cost(self.results.steps)
-            + Counter::cost(self.charges())
+            + Counter::cost(self.results.counted())
             + Resources::logic(self.spare_bits() + 7, self.spare_bits() + 1)
     }
 
@@ -64,15 +67,18 @@ impl Sequencer {
 
         m.section("Steps of the current result.");
         let term = Counter::new(&mut m, "term", steps, &step);
-        let result = Counter::new(&mut m, "result", self.charges(), &term.wraps);
+        let result = Counter::new(&mut m, "result", self.results.counted(), &term.wraps);
         m.assign(&closing, &term.last);
 
         m.section(
             "Free places beyond those for one result, so that the sign says whether it fits.",
         );
         let (spare, refund) = (m.net("spare", ty), m.net("refund", 1));
-        let charge =
-            if self.charges() > 1 { result.last.select(&fewer, &needed) } else { needed.clone() };
+        let charge = if self.results.counted() > 1 {
+            result.last.select(&fewer, &needed)
+        } else {
+            needed.clone()
+        };
         let refunded = m.wire("refunded", &spare + refund.resize(spare.width()));
         m.assign(
             &step,

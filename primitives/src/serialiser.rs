@@ -20,10 +20,6 @@ impl Serialiser {
         Shifter { input_bits, output_bits: unit, positions, unit, circular: false, pipelined: true }
     }
 
-    fn counted_results(self) -> usize {
-        if self.results.last_beats == self.results.beats { 1 } else { self.results.count }
-    }
-
     /// Clocks from a result to its first beat.
     pub fn latency(self) -> usize {
         self.shifter().latency() + 1
@@ -32,16 +28,17 @@ impl Serialiser {
     pub fn cost(self, technology: &Technology) -> Resources {
         self.shifter().cost(technology)
             + Counter::cost(self.results.beats)
-            + Counter::cost(self.counted_results())
+            + Counter::cost(self.results.counted())
             + Resources::logic(3, self.output.beat_bits() + 2)
     }
 
     pub fn build(self, site: &Site) -> Result<Module> {
         let Results { beats, last_beats, .. } = self.results;
+        let dropped =
+            if last_beats < beats { " Those past the last channel are dropped." } else { "" };
         let mut m = site.module(
             &format!(
-                "Serialiser: sends each result as {beats} beats on consecutive clocks. Beats that \
-                 lie past the last channel are dropped."
+                "Serialiser: sends each result as {beats} beats on consecutive clocks.{dropped}"
             ),
             &[("Output", self.output.beat())],
         );
@@ -58,7 +55,7 @@ impl Serialiser {
         let busy = m.net("busy", 1);
         let sending = m.wire("sending", start | &busy);
         let beat = Counter::new(&mut m, "beat", beats, &sending);
-        let result = Counter::new(&mut m, "result", self.counted_results(), &beat.wraps);
+        let result = Counter::new(&mut m, "result", self.results.counted(), &beat.wraps);
         m.register(&busy).reset(0).otherwise(&sending & !&beat.last);
         let is_spare = match last_beats < beats {
             true => result.last & beat.value.at_least(last_beats),
@@ -76,7 +73,7 @@ impl Serialiser {
             results = by_beat;
             m.section("");
         }
-        let chosen = self.shifter().build(&mut m, "skipped", &results, &beat.value);
+        let chosen = self.shifter().build(&mut m, "shifted", &results, &beat.value);
         m.register(&codes).otherwise(chosen);
         m.finish()
     }

@@ -1,7 +1,8 @@
 //! Any monotone function to few bits, by a pipelined binary search among its thresholds.
 
-use hdl::{Expr, Module, Result, Size, Word, cat};
+use hdl::{Expr, Module, Result, Word, cat};
 
+use crate::parts::channelwise::Channelwise;
 use crate::parts::counter::Counter;
 use crate::parts::memory::delay_cost;
 use crate::parts::rom::{Rom, pack};
@@ -70,44 +71,27 @@ impl Thresholds {
         self,
         site: &Site,
         target: Target,
-        thresholds: &[Vec<i64>],
+        thresholds: &[Vec<i128>],
         falling: &[bool],
     ) -> Result<Module> {
-        let Layout { pixel_lanes, channel_lanes, format, .. } = self.input;
-        let mut m = site.module(
-            "Activation: bias, normalisation, non-linearity and quantiser in one. Each channel's \
-             function is a staircase, so the code is the number of its thresholds that the input \
-             reaches.",
-            &[
-                ("Input", self.input.beat()),
-                ("Output", self.output.to_string()),
-                ("Latency", format!("{} clocks", self.latency(target))),
-            ],
-        );
-        let pixels = m.size("PIXELS", pixel_lanes, "");
-        let lanes = m.size("CHANNELS", channel_lanes, "in one beat");
-        let in_bits = m.size("IN_BITS", format.bits, "");
-        let out_bits = m.size("OUT_BITS", self.output.bits, "");
+        let channel_lanes = self.input.channel_lanes;
+        let purpose = "Activation: bias, normalisation, non-linearity and quantiser in one. Each \
+             channel's function is a staircase, so the code is the number of its thresholds that the \
+             input reaches.";
+        let (mut m, beat) =
+            Channelwise::start(site, purpose, self.input, self.output, self.latency(target));
         let note = if self.any_falling {
             "a threshold, and above it a 1 if the function falls"
         } else {
             ""
         };
         let pivot_bits = m.size("PIVOT_BITS", self.pivot_bits(), note);
-        let valid = m.input("in_valid", 1);
-        let codes = m.input("in_codes", &pixels * &lanes * &in_bits);
-        let out_valid = m.output("out_valid", 1);
-        let out_codes = m.output("out_codes", &pixels * &lanes * &out_bits);
-
         m.section("Which channels this beat holds.");
-        let group = Counter::new(&mut m, "group", self.input.beats_per_vector(), &valid);
-        let delayed = m.delay_flag("in_flight", &valid, self.latency(target));
-        m.assign(&out_valid, delayed);
+        let group = Counter::new(&mut m, "group", self.input.beats_per_vector(), &beat.valid);
 
         m.section("Every search starts at the middle threshold of its channel.");
-        let entry = |channel: usize, rank: usize| {
-            thresholds.get(channel).map_or(0, |of| of[rank - 1].into())
-        };
+        let entry =
+            |channel: usize, rank: usize| thresholds.get(channel).map_or(0, |of| of[rank - 1]);
         let words = (0..group.turns).map(|group| {
             pack((group * channel_lanes..(group + 1) * channel_lanes).flat_map(|channel| {
                 let falls = (i128::from(falling.get(channel) == Some(&true)), 1);
@@ -115,21 +99,16 @@ impl Thresholds {
                 [Some(pivot), self.any_falling.then_some(falls)].into_iter().flatten()
             }))
         });
-        let (rom, width) = (self.pivots(target), &lanes * &pivot_bits);
+        let (rom, width) = (self.pivots(target), &beat.channels * &pivot_bits);
         let pivots = rom.read(&mut m, site, "pivots", &width, words.collect(), &group.value)?;
         let wait = rom.latency();
-        let values = m.delay("values", &codes, wait);
+        let values = m.delay("values", &beat.codes, wait);
         let needs_group = self.output.bits > 1 && group.turns > 1;
         let group = needs_group.then(|| m.delay("values_group", &group.value, wait));
 
         m.section("One search for each lane of the beat.");
-        let (pixel, lane) = (Size::index("pixel", &pixels), Size::index("lane", &lanes));
-        let index = &pixel * &lanes + &lane;
-        let mut pins = vec![
-            ("pivot", pivots.lane(&lane, &pivot_bits)),
-            ("value", values.lane(&index, &in_bits)),
-            ("code", out_codes.lane(&index, &out_bits)),
-        ];
+        let mut pins = beat.pins(&values).to_vec();
+        pins.push(("pivot", pivots.lane(&beat.channel, &pivot_bits)));
         pins.extend(group.map(|group| ("group", group)));
         let search = |lane: usize| {
             let table = |level: usize| {
@@ -147,7 +126,7 @@ impl Thresholds {
         m.series(
             "search",
             (0..modules).map(search).collect::<Result<_>>()?,
-            &[&lane, &pixel],
+            &[&beat.channel, &beat.pixel],
             pins,
         );
         m.finish()
@@ -169,7 +148,7 @@ impl Thresholds {
         let mut path = Expr::zeros(0);
         if self.output.bits > 1 {
             if self.input.channel_lanes > 1 {
-                let lane = m.generic("LANE", lane, "which of a beat's channels it serves");
+                let lane = m.generic("CHANNEL", lane, "which of a beat's channels it serves");
                 m.rom_set(&lane, self.input.channel_lanes);
             }
             if groups > 1 {

@@ -205,6 +205,35 @@ impl<'m> Generator<'m> {
         self.normalise(Value { tensor: sum, ..input }, 2)
     }
 
+    /// Adds two convolutions of one tensor, whose windows reach ahead by different amounts.
+    fn branches(&mut self, input: &Value<'m>) -> Value<'m> {
+        let (channels, stride, quantiser) =
+            (self.between(1, 12), self.between(1, 3), self.quantiser());
+        let axes = input.shape.len() - 1;
+        let [a, b] = [(); 2].map(|()| {
+            let (kernel, dilation) = (self.between(1, 2), self.between(1, 6 / axes));
+            let (padding, shape) = (
+                (kernel - 1) * dilation,
+                [vec![channels, input.shape[0]], vec![kernel; axes]].concat(),
+            );
+            let before = self.between(0, padding);
+            let along = |values: &[usize]| {
+                values.iter().flat_map(|&value| vec![value as i64; axes]).collect::<Vec<_>>()
+            };
+            let tensor = input
+                .tensor
+                .op("Conv", &[self.weights(&shape)])
+                .with("pads", along(&[before, padding - before]));
+            let tensor =
+                tensor.with("strides", along(&[stride])).with("dilations", along(&[dilation]));
+            let sizes = input.shape[1..].iter().map(|size| size.div_ceil(stride));
+            let sums = Value { tensor, shape: [channels].into_iter().chain(sizes).collect() };
+            self.normalise(sums, shape[1..].iter().product())
+        });
+        let tensor = a.tensor.quant(quantiser).op("Add", &[b.tensor.quant(quantiser)]);
+        self.normalise(Value { tensor, ..a }, 2)
+    }
+
     /// Builds the model, and returns samples for it.
     pub fn network(&mut self, frames: usize) -> Array2<f64> {
         let shape = match self.between(0, 4) {
@@ -224,6 +253,7 @@ impl<'m> Generator<'m> {
             value = match self.between(0, 5) {
                 0 => self.residual(value, quantiser),
                 _ if is_flat => self.dense(&value, channels),
+                1 => self.branches(&value),
                 _ => self.convolve(&value),
             };
             let pools = if value.shape.len() > 1 { self.between(0, 4) } else { 0 };

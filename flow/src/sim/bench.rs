@@ -17,11 +17,15 @@ use crate::{Design, Result};
 /// The cycle on which an undisturbed run first raises TVALID.
 pub const FIRST_OFFER: u64 = 33;
 /// One of each kind that `random_frames` makes.
-const STANDALONE_FRAMES: usize = 4;
+/// Four, or fewer if they are so large that computing them would slow `emit`.
+fn standalone_frames(design: &Design) -> usize {
+    let codes: usize = design.graph.dag.node_weights().map(|node| node.shape.elements()).sum();
+    ((1 << 24) / codes.max(1)).clamp(1, 4)
+}
 
 /// The files of `tb/`. They look at the ports alone, so they suit a synthesised netlist too.
 pub fn standalone_bench(design: &Design) -> Result<Contents> {
-    let inputs = random_frames(&design.graph, STANDALONE_FRAMES, 0);
+    let inputs = random_frames(&design.graph, standalone_frames(design), 0);
     let outputs = Reference::new(&design.graph).run_all(&inputs);
     let bench = (format!("{}.sv", module(design)), render(design, &[])?);
     let files = vectors(design, &inputs, &outputs).chain([bench]);
@@ -42,7 +46,7 @@ pub fn render(design: &Design, probes: &[Probe]) -> Result<String> {
         inputs => Serde(inputs),
         outputs => Serde(outputs),
         probes => Serde(probes),
-        frames => STANDALONE_FRAMES,
+        frames => standalone_frames(design),
         first_offer => FIRST_OFFER,
         long_pause => estimate.latency.saturating_add(estimate.interval).max(200),
     };

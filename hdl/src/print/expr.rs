@@ -33,6 +33,7 @@ impl Writer {
             }
             Term::Generic { name, .. } | Term::Index { name, .. } => name.clone(),
             Term::Add(a, b) => format!("{}+{}", self.size(a), self.size(b)),
+            Term::Log2(words) => format!("$clog2({})", self.size(words)),
             Term::Sub(a, b) => format!("{}-{}", self.size(a), self.factor(b)),
             Term::Mul(a, b) => format!("{}*{}", self.factor(a), self.factor(b)),
         }

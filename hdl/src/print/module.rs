@@ -161,7 +161,10 @@ impl Printer<'_> {
                 vec!["localparam".to_owned(), String::new(), name.to_owned(), value]
             };
             rows.push((row("DIGITS", r#"= "9876543210";"#.to_owned()), ""));
-            rows.push((row("ROM_SET", format!("= {{{text}}};")), "in decimal"));
+            rows.push((
+                row("ROM_SET", format!("= {{{text}}};")),
+                "in decimal, for its files' names",
+            ));
         }
         let mut text = Text::indented();
         if !rows.is_empty() {
@@ -203,8 +206,9 @@ impl Printer<'_> {
                 Item::Memory(memory) => self.memory(text, &memory.0),
                 Item::Net(signal) => signals.push((self.declaration(signal, ";"), &*signal.note)),
                 Item::Wire(signal, value) => {
-                    let rest = format!(" = {};", self.writer.expr(value));
-                    signals.push((self.declaration(signal, &rest), ""));
+                    let mut cells = self.declaration(signal, "");
+                    cells.push(format!("= {};", self.writer.expr(value)));
+                    signals.push((cells, ""));
                 }
                 Item::Assign { target, value, loops } if !loops.is_empty() => {
                     repeated.push((target, value, loops));
@@ -329,7 +333,8 @@ impl Printer<'_> {
         text.gap();
         text.open("generate");
         for (depth, (index, count)) in loops.iter().filter_map(Size::as_index).enumerate() {
-            let (count, label) = (self.writer.size(count), if depth == 0 { name } else { index });
+            let label = if depth == 0 { format!("{name}_{index}") } else { index.to_owned() };
+            let count = self.writer.size(count);
             text.open(format!(
                 "for ({index} = 0; {index} < {count}; {index} = {index} + 1) begin : g_{label}"
             ));

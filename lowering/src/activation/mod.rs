@@ -5,7 +5,7 @@ mod staircase;
 
 use network::Diagnostic;
 use network::integer::{Map, Range};
-use primitives::{Format, Layout, Line, Rescale, Thresholds, Ties};
+use primitives::{Format, Layout, Line, Rescale, Thresholds, Ties, counted};
 use rayon::prelude::*;
 
 use fit::Corners;
@@ -64,16 +64,37 @@ impl<'g> Function<'g> {
             Some(Map::Steps(_)) => function.fit(),
         };
         if function.forms().is_empty() {
-            return Err(Diagnostic::new(
-                format!(
-                    "its {}-bit result has too many steps for a table of thresholds, and no \
-                     multiply-and-shift was found that equals it",
-                    output.bits
-                ),
-                "quantise this activation to 16 bits or fewer",
-            ));
+            return Err(function.too_wide());
         }
         Ok(function)
+    }
+
+    fn stairs(&self, channel: usize) -> i64 {
+        let function = self.channel(channel);
+        let ((first, last), Range { min, max }) = (function.ends(), function.inputs);
+        (last - first).abs().min(max - min)
+    }
+
+    fn too_wide(&self) -> Diagnostic {
+        let (bits, channels) = (self.output.bits, self.inputs.len());
+        let searchable = (MOST_THRESHOLDS / channels).ilog2();
+        let (no_line, help) = if (0..channels).any(|channel| self.stairs(channel) > MOST_STAIRS) {
+            let most = MOST_STAIRS.ilog2();
+            (
+                format!("a multiply-and-shift is fitted to 2^{most} steps at most"),
+                format!("quantise it to {most} bits or fewer"),
+            )
+        } else {
+            let help = format!(
+                "round it with ROUND, FLOOR or CEIL, or quantise it to {searchable} bits or fewer"
+            );
+            ("no multiply-and-shift rounds as it does".to_owned(), help)
+        };
+        let cause = format!(
+            "its activation of {bits} bits on {} needs too many thresholds, and {no_line}",
+            counted(channels, "channel")
+        );
+        Diagnostic::new(cause, help)
     }
 
     fn channel(&self, channel: usize) -> Staircase<impl Fn(i64) -> i64 + use<'g>> {
@@ -86,9 +107,7 @@ impl<'g> Function<'g> {
 
     fn fit(&self) -> Option<Lines> {
         let corners = (0..self.inputs.len()).into_par_iter().map(|channel| {
-            let function = self.channel(channel);
-            let ((first, last), Range { min, max }) = (function.ends(), function.inputs);
-            ((last - first).abs().min(max - min) <= MOST_STAIRS).then(|| Corners::of(&function))
+            (self.stairs(channel) <= MOST_STAIRS).then(|| Corners::of(&self.channel(channel)))
         });
         let corners: Vec<Corners> = corners.collect::<Option<_>>()?;
         [Ties::Up, Ties::ToEven, Ties::ToOdd].into_iter().find_map(|ties| {
@@ -109,10 +128,13 @@ impl<'g> Function<'g> {
     }
 
     /// The function of values that arrive in `format`, each channel's too high by its `bias`.
-    pub fn biased(&self, bias: Vec<i64>, format: Format) -> Activation<'g> {
-        let inputs =
-            self.inputs.iter().zip(&bias).map(|(range, bias)| [range.min + bias, range.max + bias]);
-        let inputs: Vec<[i64; 2]> = inputs.collect();
+    pub fn biased(&self, bias: Vec<i128>, format: Format) -> Activation<'g> {
+        let inputs = self
+            .inputs
+            .iter()
+            .zip(&bias)
+            .map(|(range, bias)| [range.min, range.max].map(|end| i128::from(end) + bias));
+        let inputs: Vec<[i128; 2]> = inputs.collect();
         let input = Layout {
             rows: 1,
             columns: 1,
@@ -129,10 +151,10 @@ impl<'g> Function<'g> {
         };
         let (mut lines, mut rescale) = (Vec::new(), None);
         if let Some(Lines { shift, ties, each }) = &self.lines {
-            let moved = each.iter().zip(&bias).map(|(line, &bias)| Line {
-                offset: line.offset - line.gain * i128::from(bias),
-                ..*line
-            });
+            let moved = each
+                .iter()
+                .zip(&bias)
+                .map(|(line, &bias)| Line { offset: line.offset - line.gain * bias, ..*line });
             lines = share_bounds(moved.collect(), &inputs, *shift, *ties);
             rescale = Some(Rescale::new(input, self.output, *shift, *ties, &lines, &inputs));
         }
@@ -141,7 +163,7 @@ impl<'g> Function<'g> {
 }
 
 /// Widens each bound that a line never passes to that of all lines, so that one constant serves.
-fn share_bounds(mut lines: Vec<Line>, inputs: &[[i64; 2]], shift: usize, ties: Ties) -> Vec<Line> {
+fn share_bounds(mut lines: Vec<Line>, inputs: &[[i128; 2]], shift: usize, ties: Ties) -> Vec<Line> {
     let min = lines.iter().map(|line| line.min).min().unwrap_or(0);
     let max = lines.iter().map(|line| line.max).max().unwrap_or(0);
     for (line, &inputs) in lines.iter_mut().zip(inputs) {
@@ -156,7 +178,7 @@ fn share_bounds(mut lines: Vec<Line>, inputs: &[[i64; 2]], shift: usize, ties: T
 #[derive(Clone, Debug)]
 pub struct Activation<'g> {
     pub function: Function<'g>,
-    bias: Vec<i64>,
+    bias: Vec<i128>,
     pub thresholds: Thresholds,
     pub rescale: Option<Rescale>,
     pub lines: Vec<Line>,
@@ -164,7 +186,7 @@ pub struct Activation<'g> {
 
 impl Activation<'_> {
     /// Each channel's thresholds, and whether its function falls.
-    pub fn threshold_tables(&self) -> (Vec<Vec<i64>>, Vec<bool>) {
+    pub fn threshold_tables(&self) -> (Vec<Vec<i128>>, Vec<bool>) {
         let output = self.function.output;
         let (min, max) = (output.min() as i64, output.max() as i64);
         let tables = self.bias.par_iter().enumerate().map(|(channel, bias)| {
@@ -172,7 +194,7 @@ impl Activation<'_> {
             let falls = function.falls();
             let threshold =
                 |count| function.first(|y| if falls { y <= max - count } else { y >= min + count });
-            ((1..=max - min).map(|count| threshold(count) + bias).collect(), falls)
+            ((1..=max - min).map(|count| i128::from(threshold(count)) + bias).collect(), falls)
         });
         tables.unzip()
     }

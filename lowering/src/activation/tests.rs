@@ -18,10 +18,12 @@ fn check(map: &Map) -> Option<Ties> {
     let activation = function.biased(vec![700], Format::unsigned(11));
     let (thresholds, falling) = activation.threshold_tables();
     for x in INPUTS[0].min..=INPUTS[0].max {
-        let count = thresholds[0].iter().filter(|&&threshold| x + 700 >= threshold).count() as i64;
+        let count =
+            thresholds[0].iter().filter(|&&threshold| i128::from(x + 700) >= threshold).count()
+                as i64;
         assert_eq!(if falling[0] { 127 - count } else { count - 128 }, map.apply(0, x));
         for (line, lines) in activation.lines.iter().zip(&function.lines) {
-            let [y, _] = line.reach([x + 700; 2], lines.shift, lines.ties);
+            let [y, _] = line.reach([i128::from(x + 700); 2], lines.shift, lines.ties);
             assert_eq!(y.clamp(line.min, line.max), map.apply(0, x).into(), "{x} in {map:?}");
         }
     }

@@ -11,7 +11,7 @@ use crate::{LayerOptions, Parallelism, request};
 
 /// Simulators refuse to unroll longer generate loops.
 pub const MOST_LANES: usize = 2048;
-/// Few enough that a tile's multipliers stay within what an FPGA could hold.
+/// Each needs a bank of the window, and a line of its Verilog.
 const MOST_TAPS_AND_PIXELS: usize = 256;
 /// A long chain needs no adders outside the DSP blocks; a short one has fewer, wider ROMs.
 const CHAINS: [usize; 2] = [16, 4];
@@ -35,11 +35,11 @@ fn tilings(layer: &Layer, options: &LayerOptions, interval: usize) -> Vec<Parall
         Some(taps) => vec![taps],
         None if matches!(layer.core, Core::Matrix(_) | Core::Max) => {
             let along = even_splits(columns.kernel, None).into_iter().map(|taps| [1, taps]);
-            let down = even_splits(rows.kernel, None)
-                .into_iter()
-                .skip(1)
-                .map(|taps| [taps, columns.kernel]);
-            along.chain(down).collect()
+            let down = even_splits(rows.kernel, None).into_iter().skip(1);
+            // A dilated row spans many banks, so rows alone may be the cheaper way to more taps.
+            let widths =
+                if columns.dilation > 1 { vec![1, columns.kernel] } else { vec![columns.kernel] };
+            along.chain(iproduct!(down, widths).map(Into::into)).unique().collect()
         }
         None => vec![[1, 1]],
     };
@@ -155,21 +155,17 @@ pub fn candidates(
     without_idle_multipliers(all, layer)
 }
 
-/// Drops candidates with far more multipliers than the leanest, but for the leanest that reads whole
-/// pixels: no operand can be too slow for that one.
+/// Drops candidates with far more multipliers than the leanest. Some stay for what they save
+/// elsewhere: for each choice of taps, which decides the window's size, its leanest; and the leanest
+/// that read whole pixels, since no operand can be too slow for those.
 fn without_idle_multipliers(
     mut all: Vec<(Parallelism, Option<Datapath>)>,
     layer: &Layer,
 ) -> Vec<(Parallelism, Option<Datapath>)> {
     let products = |p: &Parallelism| p.outputs * p.inputs * p.taps[0] * p.taps[1] * p.pixels;
-    let leanest = |whole: bool| {
-        let rivals = all.iter().filter(|(p, _)| !whole || p.inputs == layer.input.channels);
-        rivals.map(|(p, _)| products(p)).min().unwrap_or(0)
-    };
-    let (least, least_whole) = (leanest(false), leanest(true));
-    all.retain(|(p, _)| {
-        products(p) <= least + least / 4 + 3
-            || p.inputs == layer.input.channels && products(p) == least_whole
-    });
+    let kind = |p: &Parallelism| (p.taps, p.inputs == layer.input.channels);
+    let leanest = all.iter().map(|(p, _)| (kind(p), products(p))).into_grouping_map().min();
+    let least = leanest.values().copied().min().unwrap_or(0);
+    all.retain(|(p, _)| products(p) <= (least + least / 4 + 3).max(leanest[&kind(p)]));
     all
 }

@@ -83,7 +83,14 @@ impl<'a> Planner<'a> {
         let best = self.fastest(1, self.search.budget).ok_or_else(|| self.too_large())?;
         let reached = interval(&best);
         if reached <= cycles {
-            return Ok(best);
+            // Back from the goal by ever longer strides, for the slowest and so the smallest.
+            let strides = (0..usize::BITS)
+                .map(|power| 1 << power)
+                .take_while(|&stride| stride < cycles - reached);
+            let nearer = strides
+                .map(|stride| cycles - stride)
+                .find_map(|cycles| self.search.smallest(cycles, self.search.budget));
+            return Ok(nearer.unwrap_or(best));
         }
         let goal = format!("no design takes a frame in {}", primitives::counted(cycles, "cycle"));
         let best =

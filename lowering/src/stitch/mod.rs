@@ -35,7 +35,6 @@ pub fn stitch(
     estimate: Estimate,
     design: &str,
 ) -> Result<Hardware, Diagnostic> {
-    let top = hdl::identifier(design, "design");
     let ports = |nodes: &[NodeId], side: char| {
         let of_node = |(n, node): (usize, &NodeId)| {
             let stage = stages.iter().position(|stage| stage.layer.node == *node)?;
@@ -46,6 +45,15 @@ pub fn stitch(
         nodes.iter().enumerate().filter_map(of_node).collect_vec()
     };
     let (inputs, outputs) = (ports(&graph.inputs, 's'), ports(&graph.outputs, 'm'));
+    // Verilator refuses a top module that shares its name with something inside it.
+    let streams = inputs.iter().chain(&outputs).map(|(_, port)| port.port.clone());
+    let mut inside = streams
+        .chain((0..stages.len()).map(|n| label(stages, n)))
+        .chain(["aclk", "aresetn"].map(String::from));
+    let mut top = hdl::identifier(design, "design");
+    if inside.any(|name| top.starts_with(&name)) {
+        top.insert_str(0, "design_");
+    }
     let module = top_module(&top, stages, estimate, inputs.iter().chain(&outputs));
     let files = module.and_then(|module| hdl::print(&module)).map_err(Diagnostic::internal)?;
 
@@ -88,7 +96,8 @@ fn top_module<'p>(
     let mut m = site.module(
         "A neural network, one pipeline stage for each layer, joined by AXI-Stream. Frames may follow \
          each other with no gap. The reset is synchronous, and drops every frame in flight. \
-         interface.json gives the order and the scale of the codes.",
+         interface.json gives the order and the scale of the codes.\n\nEach module is built for this \
+         design: its localparams state facts, and are not settings.",
         &[
             ("Interval", format!("{} between frames", primitives::counted(estimate.interval as usize, "clock"))),
             ("Latency", format!("about {} clocks", estimate.latency)),

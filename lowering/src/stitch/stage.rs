@@ -130,7 +130,7 @@ impl Wiring<'_> {
                 "activation",
                 &module,
                 &flow,
-                "active",
+                "activated",
                 stage.output.beat_bits(),
             );
         }
@@ -198,7 +198,7 @@ impl Wiring<'_> {
         let module = match feed.reader {
             Some(Reader::Window(window)) => window.build(&site.child(&name), stage.target)?,
             Some(Reader::Inlet(inlet)) => inlet.build(&site.child(&name))?,
-            None => return Ok(Expr::zeros(0)),
+            None => unreachable!("a stage with a body has a reader for each operand"),
         };
         let (parallelism, latency) = (stage.choice.parallelism, feed.latency(stage.target));
         let lanes =
@@ -229,8 +229,8 @@ impl Wiring<'_> {
         let mut start = 0;
         if let (Some(array), Core::Matrix(matrix)) = (body.array, &stage.layer.core) {
             let weights = tiled(stage, matrix, array);
-            start = i128::from(matrix.sums(array.datapath).bias[0])
-                - array.excess(0, &weights, stage.layer.fill);
+            start =
+                matrix.sums(array.datapath).bias[0] - array.excess(0, &weights, stage.layer.fill);
             m.section(format!(
                 "{} each step.",
                 counted(array.tile.lanes() * reducer.lanes, "product")

@@ -61,6 +61,22 @@ fn a_looser_goal_takes_fewer_multipliers() {
 }
 
 #[test]
+fn a_looser_goal_is_never_much_larger_even_under_a_widely_dilated_kernel() {
+    let model = Model::new();
+    let weights = model
+        .floats(&[4, 4, 3], (0..48).map(|n| (n * 5 - 120) as f32))
+        .quant(Quant::signed(8, 1.0));
+    let x = model.input("x", &[4, 4096]).quant(Quant::signed(8, 1.0));
+    x.op("Conv", &[weights]).with("dilations", [512]).with("pads", [1024, 0]).output("y");
+    let graph = lower(&network::onnx::import(&model.to_bytes()).unwrap()).unwrap();
+    let sizes = [3072, 4096, 4098, 6144, 8192, 12288, 16384].map(|cycles| {
+        let used = summary(&graph, &request(Goal::Cycles(cycles))).estimate.resources;
+        used.lut / CAPACITY.lut + used.dsp / CAPACITY.dsp + used.bram / CAPACITY.bram
+    });
+    assert!(sizes.is_sorted_by(|tighter, looser| *looser <= 1.2 * tighter), "{sizes:?}");
+}
+
+#[test]
 fn the_fastest_design_is_faster_than_any_other_that_fits() {
     let graph = network(16);
     let budget = Resources { lut: 4000.0, dsp: 20.0, ..CAPACITY };

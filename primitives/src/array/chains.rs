@@ -165,7 +165,7 @@ impl Chains {
             first_address.for_each(|first| m.assign(&first, &address));
         }
 
-        m.section("");
+        m.section("Each rank adds its products to the sums from the rank before.");
         let place = Size::index("r", &count);
         let own = activations.slice(&place * &rank_bits + &input_bits * short, &rank_bits);
         let along = |[enters, leaves]: [&'static str; 2], bus: &Expr, bits: &Size| {
@@ -245,15 +245,14 @@ impl Chains {
         let (sums_in, sums_out) =
             (m.input("sums_in", &sums_bits), m.output("sums_out", &sums_bits));
 
-        m.section("The address moves on one rank each clock.");
+        m.section("This rank's weights. Their address moves on one rank each clock.");
         let address = address.map_or(Expr::zeros(1), |(address_in, address_out)| {
             m.register(&address_out).otherwise(address_in);
             address_out
         });
-        let words = (0..tile.words()).map(|word| {
-            let (first, step) = (word / tile.steps * tile.outputs, word % tile.steps);
+        let words = tile.rom_words().map(|(outputs, step)| {
             pack(self.lanes_of(rank).flat_map(|lane| {
-                (first..first + tile.outputs).step_by(packing.outputs).flat_map(move |group| {
+                outputs.clone().step_by(packing.outputs).flat_map(move |group| {
                     let shared = (group..group + packing.outputs)
                         .map(move |output| weights(output, step, lane));
                     lend(shared).map(move |field| (field, lanes.weight.bits))
@@ -278,7 +277,7 @@ impl Chains {
         let codes = m.wire("codes", history.lane(&skew, &width));
         m.register(&waiting).otherwise(history.slice(0, waiting.size()));
 
-        m.section("");
+        m.section("A multiplier for each input i, group of outputs o and group of pixels p.");
         let input = Size::index("i", &inputs);
         let (output, pixel) = (Size::index("o", &output_groups), Size::index("p", &pixel_groups));
         let shared = &input * &output_groups + &output;

@@ -94,10 +94,11 @@ impl Heap {
         m.section("The bits that are left, as rows for ordinary adders.");
         let rows = (0..self.rows()).map(|row| {
             let bit = |bits: &Expr| if row < bits.width() { bits.bit(row) } else { Expr::zeros(1) };
-            m.wire(&format!("row{row}"), cat(columns.iter().map(bit)))
+            let reached = columns.iter().rposition(|bits| row < bits.width()).unwrap_or(0);
+            m.wire(&format!("row{row}"), cat(columns[..=reached].iter().map(bit)))
         });
         let rows = rows.collect();
-        Ok(tree::sum(m, "rows", rows, columns.len()))
+        Ok(tree::sum(m, "added", rows, columns.len()).resize(columns.len()))
     }
 
     /// `sides` has the columns, or with a gate those of each factor. Returns the next level's.
@@ -111,7 +112,10 @@ impl Heap {
     ) -> Result<Vec<Expr>> {
         let (splits, heights) =
             (&self.levels[level - 1], sides[0].iter().map(Expr::width).collect_vec());
-        m.section(format!("Level {level}: counts columns of {} bits.", heights.iter().join(", ")));
+        m.section(format!(
+            "Level {level}: counts columns of {} bits.",
+            heights.iter().filter(|&&height| height > 0).join(", ")
+        ));
         let mut next = vec![Vec::new(); splits.len()];
         // Each column's next few bits, from every side. A last counter may be a bit short.
         let mut taken = vec![0; splits.len()];

@@ -18,25 +18,9 @@ pub(super) struct Lookup {
     sum_bits: usize,
 }
 
-fn weight_format(tile: Tile) -> Format {
-    let (min, max) = tile.weights.padded();
-    if tile.weights.bipolar { Format::unsigned(1) } else { Format::covering(min, max) }
-}
-
-/// By how much the bits of one product exceed it. A lane that pads the tile holds `fill`.
-pub(super) fn product_excess(tile: Tile, weight: i128, fill: i128) -> i128 {
-    match weight {
-        // The sign bit adds the inverted activation rather than subtracting it.
-        ..0 => tile.greatest_activation() << (weight_format(tile).bits - 1),
-        // One bit cannot store a zero, so it acts as +1.
-        0 if tile.weights.bipolar => fill,
-        _ => 0,
-    }
-}
-
 impl Lookup {
     pub fn new(tile: Tile, technology: &Technology) -> Self {
-        let weight = weight_format(tile);
+        let weight = tile.weights.planes();
         let greatest = Format::unsigned(weight.bits).max() * tile.greatest_activation();
         let sum_bits = Format::covering(0, greatest * tile.lanes() as i128).bits;
         let heights = (0..sum_bits).map(|column| Self::planes(tile, column).count() * tile.lanes());
@@ -45,13 +29,13 @@ impl Lookup {
 
     /// The weight and activation planes whose products are worth `2^column`.
     fn planes(tile: Tile, column: usize) -> impl Iterator<Item = (usize, usize)> {
-        let weights = 0..weight_format(tile).bits.min(column + 1);
+        let weights = 0..tile.weights.planes().bits.min(column + 1);
         weights.map(move |w| (w, column - w)).filter(move |&(_, a)| a < tile.activation.bits)
     }
 
     fn rom(&self, target: Target) -> Rom {
         let tile = self.tile;
-        Rom::new(tile.words(), tile.outputs * tile.lanes() * weight_format(tile).bits, target)
+        Rom::new(tile.words(), tile.outputs * tile.lanes() * tile.weights.planes().bits, target)
     }
 
     pub fn terms(&self) -> Terms {
@@ -61,7 +45,7 @@ impl Lookup {
 
     pub fn cost(&self, target: Target) -> Resources {
         let tile = self.tile;
-        let inverted = if weight_format(tile).signed {
+        let inverted = if tile.weights.planes().signed {
             tile.activation.bits
         } else {
             tile.activation.signed.into()
@@ -72,9 +56,12 @@ impl Lookup {
     }
 
     pub fn build(&self, site: &Site, target: Target, weights: Weights) -> Result<Module> {
-        let (tile, weight) = (self.tile, weight_format(self.tile));
-        let stored =
-            if tile.weights.bipolar { "0 for -1, 1 for +1".to_owned() } else { weight.to_string() };
+        let (tile, weight) = (self.tile, self.tile.weights.planes());
+        let stored = if tile.weights.bipolar {
+            "0 for -1; 1 for +1 and for padding".to_owned()
+        } else {
+            weight.to_string()
+        };
         let mut facts = tile.facts();
         facts.push(("ROM word", format!("[output][bit][input]; {stored}")));
         facts.push(("Latency", format!("{} clocks from the step", self.terms().latency)));
@@ -93,10 +80,9 @@ impl Lookup {
         let terms = m.output("terms", &pixels * &outputs * &sum_bits);
         m.note(&terms, "[pixel][output], each too high by a constant");
 
-        let words = (0..tile.words()).map(|word| {
-            let (first, step) = (word / tile.steps * tile.outputs, word % tile.steps);
+        let words = tile.rom_words().map(|(outputs, step)| {
             let mut planes = pack([]);
-            for output in first..first + tile.outputs {
+            for output in outputs {
                 let lanes = (0..tile.lanes()).map(|lane| weights(output, step, lane));
                 let codes: Vec<i64> = match tile.weights.bipolar {
                     true => lanes.map(|weight| (weight >= 0).into()).collect(),
@@ -125,7 +111,7 @@ impl Lookup {
             m.assign_each(&[&pixel, &plane, &tap, &channel], &activations.bit(place), bit);
         }
 
-        m.section("");
+        m.section("Every pixel meets every output's weights.");
         let output = Size::index("out", &outputs);
         m.instances(
             "dot",
@@ -141,7 +127,7 @@ impl Lookup {
     }
 
     fn dot(&self, site: &Site) -> Result<Module> {
-        let (tile, weight) = (self.tile, weight_format(self.tile));
+        let (tile, weight) = (self.tile, self.tile.weights.planes());
         let (gate, products) = match (tile.weights.bipolar, weight.signed) {
             (true, _) => (Gate::Xnor, " An XNOR inverts the activation where the weight is -1."),
             (_, true) => (Gate::And, " A sign bit takes the inverted activation."),

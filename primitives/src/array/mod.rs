@@ -10,8 +10,10 @@ mod lookup;
 mod packing;
 
 use std::fmt;
+use std::ops::Range;
 
 use hdl::{Builder, Expr, Module, Result};
+use itertools::iproduct;
 
 pub use packing::Packing;
 
@@ -49,13 +51,35 @@ pub struct WeightRange {
 }
 
 impl WeightRange {
+    /// How the LUT datapath stores a weight.
+    fn planes(self) -> Format {
+        let (min, max) = self.padded();
+        if self.bipolar { Format::unsigned(1) } else { Format::covering(min, max) }
+    }
+
     /// The bounds, with the zero that pads a tile.
     fn padded(self) -> (i128, i128) {
         (self.min.min(0).into(), self.max.max(0).into())
     }
 }
 
+/// By how much an array's product with this weight exceeds the true one. The rest of
+/// [`Array::excess`] is the same for every channel.
+pub fn weight_excess(weight: i32, range: WeightRange, activation: Format, in_luts: bool) -> i128 {
+    // Signed activations are lifted to start at zero.
+    let lifted = -activation.min() * i128::from(weight);
+    // In LUTs, a sign bit adds the inverted activation rather than subtracting it.
+    let inverted = Format::unsigned(activation.bits).max() << (range.planes().bits - 1);
+    if in_luts && weight < 0 { lifted + inverted } else { lifted }
+}
+
 impl Tile {
+    /// For each word of the ROM, its output channels and its step of their sums.
+    fn rom_words(self) -> impl Iterator<Item = (Range<usize>, usize)> {
+        iproduct!(0..self.folds, 0..self.steps)
+            .map(move |(fold, step)| (fold * self.outputs..(fold + 1) * self.outputs, step))
+    }
+
     /// Products in one step of one sum.
     pub fn lanes(self) -> usize {
         self.taps * self.channels
@@ -166,18 +190,17 @@ impl Array {
         fill: i64,
     ) -> i128 {
         let tile = self.tile;
-        let lift = -tile.activation.min();
-        let all = (0..tile.steps).flat_map(|step| (0..tile.lanes()).map(move |lane| (step, lane)));
-        let products = all.map(|(step, lane)| {
-            let weight = i128::from(weights(channel, step, lane));
-            weight * lift
-                + match self.datapath {
-                    Datapath::Chains(_) => 0,
-                    Datapath::Lookup => {
-                        lookup::product_excess(tile, weight, i128::from(fill) + lift)
+        let in_luts = self.datapath == Datapath::Lookup;
+        let products =
+            iproduct!(0..tile.steps, 0..tile.lanes()).map(|(step, lane)| {
+                match weights(channel, step, lane) {
+                    // One bit cannot store a zero, so it acts as +1.
+                    0 if in_luts && tile.weights.bipolar => {
+                        i128::from(fill) - tile.activation.min()
                     }
+                    weight => weight_excess(weight, tile.weights, tile.activation, in_luts),
                 }
-        });
+            });
         let seeds = match self.datapath {
             Datapath::Chains(packing) => chains::Chains::new(tile, packing).step_excess(),
             Datapath::Lookup => 0,

@@ -64,7 +64,7 @@ impl Counter {
 
 /// A pointer that sweeps a grid with two nested counters, and wraps at its width.
 pub struct Raster<'a> {
-    pub start: usize,
+    pub start: &'a Expr,
     /// Each counter, with the distance that one of its turns stands for.
     pub columns: (&'a Counter, usize),
     pub rows: (&'a Counter, usize),
@@ -78,14 +78,18 @@ impl Raster<'_> {
         let along_row = ((columns.turns - 1) * column_step) as i128;
         let down_rows = ((rows.turns - 1) * row_step) as i128;
 
-        let mut jump = |to: &str, distance: i128| {
+        let mut jump = |to: &str, distance: i128, note: &str| {
             let constant = format!("{}_{to}", name.to_uppercase());
             let format = Format { bits: pointer.width(), signed: distance < 0 };
-            m.constant(&constant, pointer.width(), format.wrap(distance), "")
+            m.constant(&constant, pointer.width(), format.wrap(distance), note)
         };
-        let to_column = jump("NEXT_COLUMN", column_step as i128);
-        let to_row = jump("NEXT_ROW", row_step as i128 - along_row);
-        let to_start = jump("RESTART", self.period as i128 - along_row - down_rows);
+        let to_column = jump("NEXT_COLUMN", column_step as i128, "");
+        let to_row = jump("NEXT_ROW", row_step as i128 - along_row, "from the last column");
+        let to_start = jump(
+            "RESTART",
+            self.period as i128 - along_row - down_rows,
+            "from the last pixel to the next first",
+        );
         let jump = columns.last.select(&rows.last.select(&to_start, to_row), to_column);
         let jump = m.wire(&format!("{name}_jump"), jump);
         m.register(pointer).reset(self.start).when(advance, pointer + jump);

@@ -92,7 +92,7 @@ fn mux_luts(technology: &Technology, ways: usize, width: usize) -> usize {
     if ways > 1 { luts * width } else { 0 }
 }
 
-/// The cost of [`Builder::delay`].
+/// The cost of [`hdl::Builder::delay`].
 pub fn delay_cost(technology: &Technology, width: usize, clocks: usize) -> Resources {
     if technology.lut_shift_registers && clocks >= 3 {
         Resources::logic(width * clocks.div_ceil(32), 0)

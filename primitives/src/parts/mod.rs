@@ -1,5 +1,6 @@
 //! Pieces of logic that several primitives describe inside their own modules.
 
+pub mod channelwise;
 pub mod conform;
 pub mod counter;
 pub mod memory;

@@ -1,7 +1,7 @@
 //! Read-only memories, and how their words are packed.
 
 use bitvec::field::BitField;
-use hdl::{Builder, Expr, Module, Result, Size, Storage, Word, bits_for};
+use hdl::{Builder, Expr, Module, Result, Size, Storage, Word};
 
 use super::memory::Shape;
 use crate::{Resources, Site, Target, Technology};
@@ -90,8 +90,8 @@ impl Rom {
             return m.finish();
         }
         let depth = m.generic("DEPTH", self.depth, "");
-        let address_bits = m.generic("ADDRESS_BITS", bits_for(self.depth - 1), "");
-        let (address, word) = (m.input("address", &address_bits), m.output("word", &width));
+
+        let (address, word) = (m.input("address", depth.log2()), m.output("word", &width));
         let mut read = m.rom("words", [&width, &depth], words, self.storage).read(&address);
         match self.storage {
             Storage::Block => read = m.reg("read", read),

@@ -141,7 +141,7 @@ impl Converter {
         m.register(&offset).reset(&empty).otherwise(push.select(&(&drained - pushed), &drained));
         m.register(&flushing).reset(0).when(&taken.wraps, 1).when(&sent.wraps, 0);
 
-        m.section("One register for each pixel of a beat.");
+        m.section("The codes themselves, each pixel of a beat by itself.");
         let pixel = Size::index("pixel", self.input.pixel_lanes);
         let [from, to] =
             [self.input, self.output()].map(|side| side.channel_lanes * side.format.bits);

@@ -46,8 +46,8 @@ impl Fifo {
             &[("Latency", "2 clocks".to_owned())],
         );
         let width = m.generic("WIDTH", self.width, "");
-        let bits = m.generic("ADDRESS_BITS", self.address_bits(), "");
-        let depth = m.generic("DEPTH", self.depth, "two to that power");
+        let depth = m.generic("DEPTH", self.depth, "a power of two, at least 2");
+        let bits = m.size("ADDRESS_BITS", depth.log2(), "");
         let (data, valid) = (m.input("s_tdata", &width), m.input("s_tvalid", 1));
         let ready = (!self.credited).then(|| m.output("s_tready", 1));
         let output = m.output_stream("m", &width);

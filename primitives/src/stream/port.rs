@@ -75,6 +75,13 @@ impl Port {
             m.assign_each(&[&lane], &codes.lane(&lane, bits), code);
             codes
         };
+        // Layers deal with spare channels themselves, but take spare pixels to hold legal codes.
+        if !self.layout.columns.is_multiple_of(self.layout.pixel_lanes) {
+            m.section("Lanes past the end of the frame become zero.");
+            let beat = Counter::new(&mut m, "beat", self.layout.beats(), &input.moves());
+            input.data =
+                conform(&mut m, &input.data, self.flat(), self.layout.format, 0, &beat.last);
+        }
         let slice = RegisterSlice { width }.build(site)?;
         m.instance("slice", &slice, [input.to("s"), output.to("m")].concat());
         m.finish()

@@ -19,7 +19,7 @@ impl RegisterSlice {
     pub fn build(self, site: &Site) -> Result<Module> {
         let mut m = site.shared("slice").module(
             "Register slice: passes a beat each clock, with every output straight from a register. \
-             It takes nothing during a reset.",
+             A reset lowers s_tready too.",
             &[("Latency", "1 clock".to_owned())],
         );
         let width = m.generic("WIDTH", self.width, "");

@@ -61,8 +61,7 @@ impl Window {
             ""
         });
         let lanes = geometry.input.pixel_lanes.next_power_of_two();
-        let (set, lane) =
-            (Size::index("bank_set", geometry.banks / lanes), Size::index("bank_lane", lanes));
+        let (set, lane) = (Size::index("n", geometry.banks / lanes), Size::index("k", lanes));
         let banks = m.net("banks", &pixel_bits * geometry.banks);
         if geometry.banks > 1 {
             let lane_bits = lanes.ilog2() as usize;
@@ -164,12 +163,13 @@ impl Window {
         let column = Counter::new(m, "in_column", layout.vectors_per_row(), &group.wraps);
         let row = Counter::new(m, "in_row", layout.rows, &column.wraps);
         let (columns, rows) = ((&column, layout.pixel_lanes), (&row, pitch));
-        Raster { start: self.geometry.first(), columns, rows, period }.drive(
-            m,
-            "written",
-            written,
-            &group.wraps,
+        let start = m.constant(
+            "FIRST_POSITION",
+            written.width(),
+            self.geometry.first() as i128,
+            "past the leading padding",
         );
+        Raster { start: &start, columns, rows, period }.drive(m, "written", written, &group.wraps);
         let data = conform(m, &input.data, layout, self.format, self.fill.into(), &group.last);
 
         m.section("A beat reaches the banks one clock after it is taken.");
@@ -237,7 +237,7 @@ impl Window {
             "The step's first pixel lies under the kernel, whose origin moves with the output.",
         );
         let (along, down) = ((&column, columns.stop_distance()), (&row, rows.stride * pitch));
-        Raster { start: 0, columns: along, rows: down, period }
+        Raster { start: &Expr::zeros(origin.size()), columns: along, rows: down, period }
             .drive(m, "origin", origin, &job_done);
         let mut position = origin.slice(0, self.position_bits());
         if rows.passes() * columns.passes() > 1 {
@@ -245,7 +245,7 @@ impl Window {
             m.note(&tap, "positions past the origin");
             let (along, down) =
                 ((&tap_column, columns.pass_distance()), (&tap_row, rows.pass_distance() * pitch));
-            Raster { start: 0, columns: along, rows: down, period: 0 }
+            Raster { start: &Expr::zeros(tap.size()), columns: along, rows: down, period: 0 }
                 .drive(m, "tap", &tap, &next_tap);
             position = position + tap;
         }
@@ -273,29 +273,35 @@ fn real_pixels(
     let max = at.stop.max() + at.pass.max();
     let last_taps = sweep.kernel - (sweep.passes() - 1) * sweep.taps;
     let lanes = || iproduct!(0..sweep.taps, 0..sweep.pixels);
-    let bounds = |(tap, pixel)| {
-        [sweep.pad, sweep.pad + size].map(|edge| edge.saturating_sub(sweep.offset(pixel, tap)))
-    };
-    let meets_edge = lanes().map(bounds).any(|[start, end]| start > 0 || end <= max);
+    let edges = [sweep.pad, sweep.pad + size];
+    let farthest = sweep.offset(sweep.pixels - 1, sweep.taps - 1);
+    let meets_edge = sweep.pad > 0 || edges[1] <= max + farthest;
     m.section(format!("Which {axis}s of the step are in the frame. They count from the padding."));
+    let bits = bits_for(max.max(edges[1]));
     let place = match meets_edge && max > 0 {
-        true => {
-            m.reg(axis, at.stop.value.resize(bits_for(max)) + at.pass.value.resize(bits_for(max)))
-        }
+        true => m.reg(axis, at.stop.value.resize(bits) + at.pass.value.resize(bits)),
         false => Expr::zeros(1),
     };
     let ends_kernel = (last_taps < sweep.taps)
         .then(|| m.reg(&format!("{axis}_ends_kernel"), at.pass.last.clone()));
-    let reaches = |edge: usize| match edge {
+    let [first, end] = [("FIRST", edges[0]), ("END", edges[1])].map(|(name, edge)| {
+        (edge, m.constant(&format!("{name}_{}", axis.to_uppercase()), bits, edge as i128, ""))
+    });
+    let reaches = |(edge, named): &(usize, Expr), offset: usize| match edge.saturating_sub(offset) {
         0 => Expr::bool(true),
-        _ if edge > max => Expr::bool(false),
-        _ => place.at_least(edge),
+        distance if distance > max => Expr::bool(false),
+        _ if offset == 0 => place.at_least(named),
+        _ => place.at_least(named - offset),
     };
     let flags = lanes().enumerate().map(|(n, (tap, pixel))| {
-        let [start, end] = bounds((tap, pixel));
+        let offset = sweep.offset(pixel, tap);
         let past_kernel =
             ends_kernel.clone().filter(|_| tap >= last_taps).unwrap_or(Expr::bool(false));
-        m.delay(&format!("real_{axis}{n}"), &(reaches(start) & !reaches(end) & !past_kernel), wait)
+        m.delay(
+            &format!("real_{axis}{n}"),
+            &(reaches(&first, offset) & !reaches(&end, offset) & !past_kernel),
+            wait,
+        )
     });
     flags.collect()
 }

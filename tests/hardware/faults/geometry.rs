@@ -136,4 +136,6 @@ fn names_from_the_model_stay_text() {
     case.options.name = Some("3 ../end".into());
     assert_eq!(case.emit().design.top, "design_3_end");
     case.check_frames(&frames(3, 2, 4));
+    case.options.name = Some("s_axis_tdata".into());
+    case.check_frames(&frames(3, 2, 4));
 }

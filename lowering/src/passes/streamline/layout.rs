@@ -1,7 +1,7 @@
 //! Where each element of a source tensor lies in a frame of codes.
 
 use itertools::Itertools;
-use ndarray::{ArcArray, ArrayD, IxDyn};
+use ndarray::{ArcArray, ArrayD, Axis, IxDyn};
 use network::Diagnostic;
 use network::integer::Shape;
 
@@ -50,7 +50,19 @@ impl Layout {
     }
 
     pub fn reshaped(&self, shape: &[usize]) -> Self {
-        Self::from_places(shape, self.places.iter().copied().collect())
+        let is_long = |size: &&usize| **size != 1;
+        if !shape.iter().filter(is_long).eq(self.shape().iter().filter(is_long)) {
+            return Self::from_places(shape, self.places.iter().copied().collect());
+        }
+        // Only axes of size 1 come or go, which needs no pass over a large image.
+        let mut places = self.places.clone();
+        for axis in self.shape().iter().positions(|&size| size == 1).rev() {
+            places.index_axis_inplace(Axis(axis), 0);
+        }
+        for axis in shape.iter().positions(|&size| size == 1) {
+            places.insert_axis_inplace(Axis(axis));
+        }
+        Self { places }
     }
 
     pub fn transposed(&self, permutation: &[usize]) -> Self {
