@@ -63,10 +63,14 @@ pub fn emitted(Emitted { design, report }: &Emitted) -> String {
         "",
     ];
     format!(
-        "{}\nestimated: a frame every {} cycles ({:.0} a second at {} MHz), latency {} cycles\n\
+        "{}\nestimated: a frame every {} ({:.0} a second at {} MHz), latency {} cycles\n\
          wrote {} for {} to {}\n",
         table(&headings, layers.chain(totals)),
-        estimate.interval,
+        if estimate.interval == 1 {
+            "cycle".into()
+        } else {
+            format!("{} cycles", estimate.interval)
+        },
         report.frames_per_second,
         report.clock_mhz,
         estimate.latency,

@@ -56,6 +56,11 @@ impl Options {
     /// The options that a command's path argument stands for. A project folder or a `.toml` file
     /// gives its own; otherwise they are the current folder's, if any, with `path` as the model.
     pub fn locate(path: Option<&Path>) -> Result<Self> {
+        if let Some(folder) = path.filter(|path| path.is_dir() && !path.join(PROJECT_FILE).exists())
+        {
+            let cause = format!("{} is a folder with no {PROJECT_FILE}", folder.display());
+            return refuse(cause, "name the model's file");
+        }
         if let Some(file) = path.and_then(project_file) {
             return Self::load(&file);
         }

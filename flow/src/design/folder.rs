@@ -43,6 +43,12 @@ impl Manifest {
 }
 
 pub fn write(folder: &Path, mut contents: Contents) -> Result<()> {
+    if folder.is_file() {
+        return refuse(
+            format!("{} is a file, and a design is a folder", folder.display()),
+            "choose another output",
+        );
+    }
     let sha256 = contents.iter().map(|(name, text)| (name.clone(), digest(text))).collect();
     let new = Manifest { sha256 };
     let old = Manifest::read(folder)?;

@@ -7,10 +7,8 @@ use primitives::{Format, Line, Ties};
 
 use super::staircase::Staircase;
 
-/// Longer shifts than a float64's precision could not tell more functions apart.
-const LONGEST_SHIFT: usize = 56;
-/// Leaves room in an `i128` for the sums of two products.
-const PRODUCT_BITS: usize = 120;
+/// Leaves room in an `i128` for sums of products, and for the bias that an array adds to its sums.
+const PRODUCT_BITS: usize = 100;
 
 type Corner = (i128, i128);
 
@@ -23,6 +21,8 @@ pub(super) struct Corners {
     direction: i128,
     min: i128,
     max: i128,
+    /// No line is steeper than this many codes in that many inputs.
+    steepest: (i128, i128),
     longest_shift: usize,
 }
 
@@ -32,7 +32,9 @@ impl Corners {
         let (min, max) = (i128::from(first.min(last)), i128::from(first.max(last)));
         let direction = if function.falls() { -1 } else { 1 };
         let (mut tops, mut feet): ([Vec<Corner>; 2], [Vec<Corner>; 2]) = Default::default();
+        let mut span = None;
         for stair in function.stairs() {
+            span = Some((span.map_or(stair.x, |(first, _)| first), stair.x));
             let (before, after) = ((stair.x - 1, stair.below), (stair.x, stair.above));
             let (foot, top) = if direction > 0 { (before, after) } else { (after, before) };
             for (hulls, side, (x, y)) in
@@ -45,10 +47,12 @@ impl Corners {
                 );
             }
         }
-        let used = Format::covering(min - 2, max + 2).bits
-            + Format::covering(function.inputs.min, function.inputs.max).bits;
-        let longest_shift = LONGEST_SHIFT.min(PRODUCT_BITS.saturating_sub(used));
-        Self { tops, feet, direction, min, max, longest_shift }
+        let run = span.map_or(1, |(first, last)| i128::from(last - first - 1).max(1));
+        let (rise, farthest) =
+            (max - min + 1, function.inputs.min.abs().max(function.inputs.max.abs()));
+        let reach = (rise * i128::from(farthest) / run).max(max.abs()).max(min.abs()) + rise;
+        let longest_shift = PRODUCT_BITS.saturating_sub(Format::covering(0, reach).bits);
+        Self { tops, feet, direction, min, max, steepest: (rise, run), longest_shift }
     }
 
     /// The least and greatest offset that suit a gain; the wrong way round if none does.
@@ -69,7 +73,7 @@ impl Corners {
             let (least, greatest) = self.offsets(gain, shift, ties);
             greatest - least
         };
-        let steepest = (self.max - self.min + 1) << shift;
+        let steepest = (self.steepest.0 << shift) / self.steepest.1 + 1;
         let gain = first_true(0, steepest, |gain| room(gain) >= 0 || room(gain + 1) <= room(gain));
         let (offset, greatest) = self.offsets(gain, shift, ties);
         let line = Line { gain: gain * self.direction, offset, min: self.min, max: self.max };

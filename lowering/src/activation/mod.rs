@@ -63,7 +63,7 @@ impl<'g> Function<'g> {
             Some(Map::Steps(_)) if output.bits <= ALWAYS_SEARCHED_BITS => None,
             Some(Map::Steps(_)) => function.fit(),
         };
-        if function.forms().is_empty() {
+        if function.lines.is_none() && !function.is_searchable() {
             return Err(function.too_wide());
         }
         Ok(function)
@@ -119,12 +119,8 @@ impl<'g> Function<'g> {
         })
     }
 
-    pub fn forms(&self) -> Vec<Form> {
-        let thresholds = self.inputs.len().saturating_mul(1 << self.output.bits.min(32));
-        let searched = (thresholds <= MOST_THRESHOLDS).then_some(Form::Thresholds);
-        let lines =
-            self.lines.iter().flat_map(|_| [false, true].map(|in_luts| Form::Line { in_luts }));
-        searched.into_iter().chain(lines).collect()
+    fn is_searchable(&self) -> bool {
+        self.inputs.len().saturating_mul(1 << self.output.bits.min(32)) <= MOST_THRESHOLDS
     }
 
     /// The function of values that arrive in `format`, each channel's too high by its `bias`.
@@ -150,7 +146,10 @@ impl<'g> Function<'g> {
             any_falling: (0..bias.len()).any(|channel| self.channel(channel).falls()),
         };
         let (mut lines, mut rescale) = (Vec::new(), None);
-        if let Some(Lines { shift, ties, each }) = &self.lines {
+        // A bias far beyond the sums' own range may take a line past an `i128`.
+        let has_room = |(line, bias): (&Line, &i128)| line.gain.checked_mul(4 * bias).is_some();
+        let usable = self.lines.as_ref().filter(|lines| lines.each.iter().zip(&bias).all(has_room));
+        if let Some(Lines { shift, ties, each }) = usable {
             let moved = each
                 .iter()
                 .zip(&bias)
@@ -177,7 +176,7 @@ fn share_bounds(mut lines: Vec<Line>, inputs: &[[i128; 2]], shift: usize, ties: 
 /// A function as the hardware meets it. The primitives are for one lane, until given a layout.
 #[derive(Clone, Debug)]
 pub struct Activation<'g> {
-    pub function: Function<'g>,
+    function: Function<'g>,
     bias: Vec<i128>,
     pub thresholds: Thresholds,
     pub rescale: Option<Rescale>,
@@ -185,6 +184,11 @@ pub struct Activation<'g> {
 }
 
 impl Activation<'_> {
+    pub fn forms(&self) -> impl Iterator<Item = Form> {
+        let lines =
+            self.rescale.iter().flat_map(|_| [false, true].map(|in_luts| Form::Line { in_luts }));
+        self.function.is_searchable().then_some(Form::Thresholds).into_iter().chain(lines)
+    }
     /// Each channel's thresholds, and whether its function falls.
     pub fn threshold_tables(&self) -> (Vec<Vec<i128>>, Vec<bool>) {
         let output = self.function.output;

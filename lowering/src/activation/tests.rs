@@ -48,3 +48,33 @@ fn exact_ties_get_a_rule_or_else_thresholds() {
     assert_eq!(check(&quantiser(0.25, 0.0, Rounding::Away)), None);
     assert_eq!(check(&quantiser(0.0, 3.0, Rounding::HalfEven)), Some(Ties::Up));
 }
+
+#[test]
+fn sixteen_bits_from_sums_of_thirty_six_have_a_line() {
+    use Step::{Add, AtLeast, AtMost, Div, Mul, Round};
+    let mut rng = ChaCha8Rng::seed_from_u64(4);
+    let mut near = |value: f32| f64::from(value * rng.random_range(0.5..2.0));
+    let channels = (0..16).map(|_| {
+        let normalise = [
+            Mul(near(3e-5) * near(3e-5)),
+            Add(near(0.3)),
+            Div(near(9.0).sqrt()),
+            Mul(near(1.0)),
+            Add(near(0.5)),
+        ];
+        let quantise = [Div(near(1e-4)), AtLeast(0.0), AtMost(65535.0), Round(Rounding::HalfEven)];
+        normalise.into_iter().chain(quantise).collect()
+    });
+    let (map, inputs) = (Map::Steps(channels.collect()), [Range::between(-1 << 35, 1 << 35); 16]);
+    let function = Function::new(Some(&map), &inputs, Format::unsigned(16)).unwrap();
+    let lines = function.lines.as_ref().unwrap();
+    for (channel, line) in lines.each.iter().enumerate() {
+        for stair in function.channel(channel).stairs() {
+            let ends = [stair.x - 1, stair.x].map(i128::from);
+            assert_eq!(
+                line.reach(ends, lines.shift, lines.ties),
+                [stair.below, stair.above].map(i128::from)
+            );
+        }
+    }
+}

@@ -124,7 +124,7 @@ impl<'a> Search<'a> {
             |(parallelism, datapath)| {
                 let forms = layer
                     .activation(datapath)
-                    .map_or(vec![None], |of| of.function.forms().into_iter().map(Some).collect());
+                    .map_or(vec![None], |of| of.forms().map(Some).collect());
                 forms.into_iter().map(move |form| Choice {
                     parallelism,
                     datapath,

@@ -50,9 +50,9 @@ pub fn stitch(
     let mut inside = streams
         .chain((0..stages.len()).map(|n| label(stages, n)))
         .chain(["aclk", "aresetn"].map(String::from));
-    let mut top = hdl::identifier(design, "design");
+    let mut top = hdl::identifier(design, "model");
     if inside.any(|name| top.starts_with(&name)) {
-        top.insert_str(0, "design_");
+        top.insert_str(0, "model_");
     }
     let module = top_module(&top, stages, estimate, inputs.iter().chain(&outputs));
     let files = module.and_then(|module| hdl::print(&module)).map_err(Diagnostic::internal)?;

@@ -40,7 +40,13 @@ pub fn import_file(path: &Path) -> Result<Network, Diagnostics> {
     // Shared, so that tensors borrow their raw data from it and copy nothing.
     let bytes = prost::bytes::Bytes::from(fs::read(path).map_err(unreadable)?);
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    decode(bytes, Some(folder.unwrap_or(Path::new("."))))
+    decode(bytes, Some(folder.unwrap_or(Path::new(".")))).map_err(|mut faults| {
+        // A fault with no node is the file's own.
+        for fault in faults.0.iter_mut().filter(|fault| fault.node.is_none()) {
+            fault.cause = format!("{}: {}", path.display(), fault.cause);
+        }
+        faults
+    })
 }
 
 fn decode(bytes: impl Buf, folder: Option<&Path>) -> Result<Network, Diagnostics> {

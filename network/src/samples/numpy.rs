@@ -22,7 +22,10 @@ pub fn read_array(mut bytes: &[u8]) -> Result<ArrayD<f64>, Diagnostic> {
     let header = NpyHeader::from_reader(&mut bytes).map_err(|error| damaged(&error))?;
     let not_numbers = || {
         Diagnostic::new(
-            format!("expected real numbers, found the dtype {}", header.dtype().descr()),
+            format!(
+                "expected real numbers of up to 64 bits, found the dtype {}",
+                header.dtype().descr()
+            ),
             "convert the array with .astype('float32') before saving it",
         )
     };

@@ -52,7 +52,7 @@ pub fn read(bytes: &[u8], tensors: &[Tensor]) -> Result<Samples, Diagnostic> {
         if row.cells.len() != width {
             return Err(row.fault(
                 format!("expected {width} values, found {}", row.cells.len()),
-                "put one whole sample on each row, without index or label columns",
+                "put one whole sample on each row, with no empty cell and no index or label column",
             ));
         }
         for (column, cell) in row.cells.iter().enumerate() {

@@ -191,16 +191,13 @@ impl Array {
     ) -> i128 {
         let tile = self.tile;
         let in_luts = self.datapath == Datapath::Lookup;
-        let products =
-            iproduct!(0..tile.steps, 0..tile.lanes()).map(|(step, lane)| {
-                match weights(channel, step, lane) {
-                    // One bit cannot store a zero, so it acts as +1.
-                    0 if in_luts && tile.weights.bipolar => {
-                        i128::from(fill) - tile.activation.min()
-                    }
-                    weight => weight_excess(weight, tile.weights, tile.activation, in_luts),
-                }
-            });
+        let products = iproduct!(0..tile.steps, 0..tile.lanes()).map(|(step, lane)| {
+            match weights(channel, step, lane) {
+                // One bit cannot store a zero, so it acts as +1.
+                0 if in_luts && tile.weights.bipolar => i128::from(fill) - tile.activation.min(),
+                weight => weight_excess(weight, tile.weights, tile.activation, in_luts),
+            }
+        });
         let seeds = match self.datapath {
             Datapath::Chains(packing) => chains::Chains::new(tile, packing).step_excess(),
             Datapath::Lookup => 0,

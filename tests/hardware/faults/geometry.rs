@@ -134,8 +134,9 @@ fn names_from_the_model_stay_text() {
     x.output("synopsys translate_off");
     let mut case = Case::new(&model);
     case.options.name = Some("3 ../end".into());
-    assert_eq!(case.emit().design.top, "design_3_end");
-    case.check_frames(&frames(3, 2, 4));
-    case.options.name = Some("s_axis_tdata".into());
-    case.check_frames(&frames(3, 2, 4));
+    assert_eq!(case.emit().design.top, "model_3_end");
+    for name in ["s_axis_tdata", "模型"] {
+        case.options.name = Some(name.into());
+        case.check_frames(&frames(3, 2, 4));
+    }
 }
