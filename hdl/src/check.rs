@@ -180,6 +180,7 @@ impl<'a> Checker<'a> {
             Kind::Literal(value) | Kind::Constant { value, .. } if !holds(expr, *value) => {
                 "does not fit its width"
             }
+            Kind::Index(size) if !holds(expr, size.at(indices) as i128) => "does not fit its width",
             Kind::Binary(Operator::Mul, ..) => "is a product inside an expression",
             Kind::Binary(_, a, b) | Kind::Mux { then: a, otherwise: b, .. }
                 if a.width() != b.width() =>

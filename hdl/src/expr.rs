@@ -40,7 +40,7 @@ pub(crate) enum Kind {
         name: String,
         value: i128,
     },
-    /// The value of a loop index.
+    /// The value of a loop index or a parameter.
     Index(Size),
     Signal(String),
     Slice {
@@ -137,11 +137,11 @@ impl Expr {
         Self::literal(1, value)
     }
 
-    /// The value of a generate loop's index.
-    pub fn index(index: &Size, width: usize) -> Self {
-        match index.number() {
-            Some(value) => Self::literal(width, value as i128),
-            None => Self::new(width, Kind::Index(index.clone())),
+    /// The value of a generate loop's index, or of a named size.
+    pub fn of(size: &Size, width: impl Into<Size>) -> Self {
+        match size.number() {
+            Some(value) => Self::literal(width.into(), value as i128),
+            None => Self::new(width.into(), Kind::Index(size.clone())),
         }
     }
 

@@ -24,15 +24,15 @@ fn refusal_of_model(bytes: &[u8]) -> String {
 fn a_file_that_is_no_model() {
     let model = fs::read(Project::new().path("model.onnx")).unwrap();
     assert_snapshot!(refusal_of_model(&model[..model.len() / 2]), @r#"
-    error: the file is not an ONNX model, or is cut short
+    error: bad.onnx: the file is not an ONNX model, or is cut short
       help: export the model as ONNX (from Brevitas, with export_qonnx), or copy it again
     "#);
     assert_snapshot!(refusal_of_model(b""), @r#"
-    error: the file is empty
+    error: bad.onnx: the file is empty
       help: export or copy the model again
     "#);
     assert_snapshot!(refusal("emit input.csv", |_| {}), @r#"
-    error: the file is not an ONNX model, or is cut short
+    error: input.csv: the file is not an ONNX model, or is cut short
       help: export the model as ONNX (from Brevitas, with export_qonnx), or copy it again
     "#);
     assert_snapshot!(refusal("emit absent.onnx", |_| {}), @r#"
@@ -68,7 +68,7 @@ fn all_unsupported_nodes_at_once() {
 fn samples_of_the_wrong_shape() {
     assert_snapshot!(refusal("sim --input expected.csv", |_| {}), @r#"
     error: expected.csv: line 2: expected 64 values, found 4
-      help: put one whole sample on each row, without index or label columns
+      help: put one whole sample on each row, with no empty cell and no index or label column
     "#);
     let save_scores = |project: &Project| drop(project.succeeds("run --input input.csv -o y.npy"));
     assert_snapshot!(refusal("run design --input y.npy -o z.npy", save_scores), @r#"

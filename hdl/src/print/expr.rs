@@ -80,7 +80,7 @@ impl Writer {
                 self.used.insert(name.clone());
                 name.clone()
             }
-            Kind::Index(index) => format!("{}[{}:0]", self.size(index), expr.width() - 1),
+            Kind::Index(index) => format!("{}[{}:0]", self.size(index), self.last(expr.size())),
             Kind::Signal(name) => name.clone(),
             Kind::Slice { of, .. } if is_scalar(of.size()) => self.expr(of),
             Kind::Slice { of, offset } => {

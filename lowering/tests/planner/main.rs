@@ -175,7 +175,7 @@ fn a_small_design_as_a_plan_and_as_verilog() {
     request.layers.insert("head".into(), tile(1, 4, 1, Datapath::Lut));
     let plan = plan(&graph, &request).unwrap();
     insta::assert_snapshot!("plan", plan);
-    let files = plan.build("small").unwrap().files;
+    let files = plan.build("tiny").unwrap().files;
     let text: Vec<_> =
         files.iter().map(|file| format!("==== {}\n{}", file.name, file.text)).collect();
     insta::assert_snapshot!("verilog", text.concat());

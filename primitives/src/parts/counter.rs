@@ -1,6 +1,6 @@
 //! Loop counters, and pointers that follow them.
 
-use hdl::{Builder, Expr, bits_for};
+use hdl::{Builder, Expr, Size, bits_for};
 
 use crate::{Format, Resources};
 
@@ -38,6 +38,26 @@ impl Counter {
             return Self { wraps: advance & &value, last: value.clone(), value, turns, stride };
         }
         let end = m.constant(&format!("LAST_{}", name.to_uppercase()), value.ty(), max as i128, "");
+        Self::running(m, name, value, end, [turns, stride], advance)
+    }
+
+    /// A counter in a shared cell, whose number of turns is a parameter.
+    pub fn generic(m: &mut Builder, name: &str, turns: &Size, advance: &Expr) -> Self {
+        let capitals = name.to_uppercase();
+        let bits = m.size(&format!("{capitals}_BITS"), turns.log2(), "");
+        let end = Expr::of(&m.size(&format!("LAST_{capitals}"), turns - 1, ""), &bits);
+        let value = m.net(name, bits);
+        Self::running(m, name, value, end, [turns.get(), 1], advance)
+    }
+
+    fn running(
+        m: &mut Builder,
+        name: &str,
+        value: Expr,
+        end: Expr,
+        [turns, stride]: [usize; 2],
+        advance: &Expr,
+    ) -> Self {
         let last = m.wire(&format!("last_{name}"), value.at_least(end));
         let next = last.select(&Expr::zeros(value.size()), &value + stride);
         m.register(&value).reset(0).when(advance, next);

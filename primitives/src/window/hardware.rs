@@ -65,8 +65,7 @@ impl Window {
         let banks = m.net("banks", &pixel_bits * geometry.banks);
         if geometry.banks > 1 {
             let lane_bits = lanes.ilog2() as usize;
-            let index =
-                [Expr::index(&lane, lane_bits), Expr::index(&set, self.bank_bits() - lane_bits)];
+            let index = [Expr::of(&lane, lane_bits), Expr::of(&set, self.bank_bits() - lane_bits)];
             pins.push(("index", cat(index)));
         }
         pins.push(("write_data", write_data.lane(&lane, &pixel_bits)));
@@ -92,7 +91,12 @@ impl Window {
 
         m.section("Each tap of each pixel, or the fill where it is not in the frame.");
         let fill = m.constant("FILL", self.format.ty(), self.fill.into(), "the code of padding");
-        let fill = fill.repeat(geometry.input.channel_lanes);
+        let mut fill = fill.repeat(geometry.input.channel_lanes);
+        if geometry.input.channel_lanes > 1
+            && row_is_real.iter().chain(&is_real).any(|flag| flag.value().is_none())
+        {
+            fill = m.wire("fill", fill);
+        }
         let Geometry { rows, columns, .. } = *geometry;
         for (n, (row, tap, pixel)) in
             iproduct!(0..rows.taps, 0..columns.taps, 0..columns.pixels).enumerate()
