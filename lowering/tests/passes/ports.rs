@@ -124,3 +124,37 @@ fn views_and_scales_before_an_output_need_no_hardware() {
     let shapes: Vec<_> = graph.output_ports().iter().map(|(port, _)| port.shape.clone()).collect();
     assert_eq!(shapes, [vec![5, 2, 3], vec![2, 15]]);
 }
+
+#[test]
+fn thresholds_that_float32_has_rounded_off_an_even_grid_are_the_hosts_quantiser() {
+    // Each row's first threshold in steps, and its step. The second row has a threshold at zero.
+    let rows = [(-127.5, 0.0237_f32), (-100.0, 0.1), (3.3, 0.417)];
+    let rows =
+        rows.map(|(first, step)| (0..255_u8).map(move |n| first * step + step * f32::from(n)));
+    let rows = rows.map(Itertools::collect_vec);
+    for shared in [true, false] {
+        let rows = if shared { [0; 3] } else { [0, 1, 2] }.map(|row| &rows[row]);
+        let model = model(&[3], |m, x| {
+            let stated = &rows[..if shared { 1 } else { 3 }];
+            let values = stated.iter().copied().flatten().copied();
+            x.op("MultiThreshold", &[m.floats(&[stated.len(), 255], values)])
+        });
+        let (network, graph) =
+            (import(&model), lowered_on(&model, |rng| rng.random_range(-9.0..9.0)));
+        assert_eq!(kinds(&graph), "in out");
+        assert_eq!(graph.input_ports()[0].1, Range::between(0, 255));
+        for (n, below) in iproduct!(0..255, [0.0, 0.5_f64.powi(20)]) {
+            let peak = |row: &[f32]| f64::from(row[254].max(-row[0]));
+            let values = rows.map(|row| f64::from(row[n]) - below * peak(row));
+            assert_agrees(&network, &graph, &[ndarray::arr1(&values).into_dyn()]);
+        }
+    }
+}
+
+#[test]
+fn whole_thresholds_are_never_evened_out() {
+    let thresholds = [0.0, 4e6, 8e6 + 1.0];
+    let model = model(&[4], |m, x| x.op("MultiThreshold", &[m.floats(&[1, 3], thresholds)]));
+    let values = [-0.25, 0.0, 4e6 - 0.25, 4e6, 8e6 + 0.5, 8e6 + 1.0];
+    assert_eq!(kinds(&lowered_on(&model, |rng| *values.choose(rng).unwrap())), "in map out");
+}

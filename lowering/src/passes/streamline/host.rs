@@ -5,6 +5,8 @@ use network::integer::Range;
 use network::scalar::{self, Rounding, Step};
 use network::{Diagnostic, grid, limits};
 
+use super::ladder::Ladder;
+
 /// How many rounding boundaries are tried, over all elements of an input.
 const PROBES: u64 = 1 << 17;
 
@@ -18,6 +20,14 @@ pub struct Rule {
     pub rest: Vec<Step>,
 }
 
+/// Where a rule must equal its steps, right at a boundary.
+#[derive(Clone, Copy, PartialEq)]
+enum Agreement {
+    Everywhere,
+    /// A value that is only near a boundary may go either way, as it may in a float32 runtime.
+    OnTies,
+}
+
 /// A rule for each list of steps, all with one rounding. Each list must round somewhere.
 pub fn rules(functions: &[Vec<Step>]) -> Result<Vec<Rule>, Diagnostic> {
     let runs = functions.iter().dedup_with_count().collect_vec();
@@ -26,7 +36,10 @@ pub fn rules(functions: &[Vec<Step>]) -> Result<Vec<Rule>, Diagnostic> {
     for (count, steps) in runs {
         let rule = Rule::of(steps)?;
         let is_finite = rule.scale.is_normal() && rule.offset.is_finite();
-        let Some(rule) = rule.variants().find(|rule| is_finite && rule.agrees_with(steps, probes))
+        let agreeing = |agreement| {
+            rule.variants().find(|rule| is_finite && rule.agrees_with(steps, probes, agreement))
+        };
+        let Some(rule) = agreeing(Agreement::Everywhere).or_else(|| agreeing(Agreement::OnTies))
         else {
             return Err(unfit("the arithmetic before it cannot be one offset and one division"));
         };
@@ -82,10 +95,7 @@ impl Rule {
     /// The host floors onto a grid that holds every threshold, with code 1 on the lowest.
     fn counted(self, thresholds: &[f64], ends: [f64; 2]) -> Result<Self, Diagnostic> {
         let off_grid = || unfit("its thresholds lie on no common grid");
-        let &lowest = thresholds.first().ok_or_else(off_grid)?;
-        let heights = thresholds.iter().map(|threshold| threshold - lowest).collect_vec();
-        let unit = grid::exact_unit(&heights, i32::MAX.into()).ok_or_else(off_grid)?;
-        let codes = heights.iter().map(|height| height / unit + 1.0).collect_vec();
+        let Ladder { lowest, unit, codes } = Ladder::of(thresholds).ok_or_else(off_grid)?;
         let top = codes[codes.len() - 1];
         let code = |end: f64| (((end - lowest) / unit).floor() + 1.0).clamp(0.0, top) as i64;
 
@@ -116,21 +126,40 @@ impl Rule {
     }
 
     /// Tries the rule and the steps on the float32 value nearest to each boundary, or to a sample of them.
-    fn agrees_with(&self, steps: &[Step], probes: u64) -> bool {
+    fn agrees_with(&self, steps: &[Step], probes: u64, agreement: Agreement) -> bool {
         let to_next_code = match self.rounding {
             Rounding::Floor => 1.0,
             Rounding::Ceil => 0.0,
             _ => 0.5,
         };
         let stride = (self.range.span() / probes + 1) as usize;
-        (self.range.min..self.range.max).step_by(stride).all(|code| {
-            let boundary = code as f64 + to_next_code;
-            let value = f64::from((boundary * self.scale + self.offset) as f32);
+        let agrees = |value: f64| {
             let sent = self.rounding.apply((value - self.offset) / self.scale);
             let sent = sent.clamp(self.range.min as f64, self.range.max as f64);
             scalar::evaluate(&self.rest, sent) == scalar::evaluate(steps, value)
+        };
+        (self.range.min..self.range.max).step_by(stride).all(|code| {
+            let at = |side: f64| (code as f64 + to_next_code + side) * self.scale + self.offset;
+            let value = f64::from(at(0.0) as f32);
+            agrees(value)
+                || agreement == Agreement::OnTies
+                    && !is_tie(steps, value)
+                    && agrees(at(-0.25))
+                    && agrees(at(0.25))
         })
     }
+}
+
+/// Whether the first rounding finds this value exactly on a boundary.
+fn is_tie(steps: &[Step], mut value: f64) -> bool {
+    for step in steps {
+        match step {
+            Step::Round(_) => return (2.0 * value).fract() == 0.0,
+            Step::Count(thresholds) => return thresholds.contains(&value),
+            _ => value = step.apply(value),
+        }
+    }
+    false
 }
 
 fn unfit(reason: &str) -> Diagnostic {

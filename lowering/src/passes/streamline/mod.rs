@@ -8,6 +8,7 @@
 
 mod host;
 mod input;
+mod ladder;
 mod layout;
 mod line;
 mod output;
