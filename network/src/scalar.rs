@@ -16,6 +16,8 @@ pub enum Rounding {
     Ceil,
     Away,
     TowardZero,
+    /// To the nearest; a negative tie goes up, and a positive one to even.
+    Dpu,
 }
 
 impl Rounding {
@@ -29,6 +31,8 @@ impl Rounding {
             Self::Ceil => x.ceil(),
             Self::Away => x.abs().ceil().copysign(x),
             Self::TowardZero => x.trunc(),
+            Self::Dpu if x < 0.0 => Self::HalfTowardZero.apply(x),
+            Self::Dpu => x.round_ties_even(),
         }
     }
 }

@@ -49,7 +49,9 @@ fn never_bends(steps: &[Step], range: Range) -> bool {
             Step::Div(divisor) => noise = noise / divisor.abs() + rounding_error,
             Step::AtLeast(_) | Step::AtMost(_) if next == ends => {}
             Step::Round(_) if whole => {}
-            Step::Round(Rounding::HalfEven | Rounding::HalfAway | Rounding::HalfTowardZero) => {
+            Step::Round(
+                Rounding::HalfEven | Rounding::HalfAway | Rounding::HalfTowardZero | Rounding::Dpu,
+            ) => {
                 let distance = (next[0] - ends[0]).abs().max((next[1] - ends[1]).abs());
                 if distance + 2.0 * noise >= 0.5 || (next[1] - next[0]) % range.span() as f64 != 0.0
                 {

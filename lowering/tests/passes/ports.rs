@@ -54,7 +54,7 @@ fn every_step_of_an_odd_scale_and_both_its_neighbours_agree() {
 
 #[test]
 fn unsigned_inputs_take_every_rounding_mode() {
-    for rounding in ["UP", "DOWN", "HALF_DOWN"] {
+    for rounding in ["UP", "DOWN", "HALF_DOWN", "DPU"] {
         let quant = Quant { rounding, ..Quant::unsigned(3, 0.5) };
         assert_eq!(kinds(&lowered(&model(&[4], |_, x| x.quant(quant)))), "in out");
     }

@@ -7,7 +7,7 @@ use rand::Rng;
 
 use crate::*;
 
-const MODES: [&str; 7] = ["ROUND", "HALF_UP", "HALF_DOWN", "FLOOR", "CEIL", "UP", "DOWN"];
+const MODES: [&str; 8] = ["ROUND", "HALF_UP", "HALF_DOWN", "FLOOR", "CEIL", "UP", "DOWN", "DPU"];
 
 #[test]
 fn each_stage_dumps_as_text() {

@@ -35,7 +35,7 @@ pub fn import(graph: &proto::Graph, folder: Option<&Path>) -> Result<Network, Di
         }
     }
     nodes.into_iter().for_each(|node| walk.node(node));
-    graph.output.iter().for_each(|output| walk.output(&output.name));
+    walk.outputs(&graph.output);
     if !walk.errors.is_empty() {
         return Err(Diagnostics(walk.errors));
     }
@@ -160,14 +160,22 @@ impl<'m> Walk<'m> {
         Ok(value)
     }
 
+    /// Leaves out constants, such as the scale and bit width that come with a Brevitas `QuantTensor`.
+    fn outputs(&mut self, outputs: &[proto::ValueInfo]) {
+        let is_constant = |name: &str| matches!(self.values.get(name), Some(Value::Constant(_)));
+        let names = outputs.iter().map(|output| output.name.as_str());
+        let (constant, computed): (Vec<_>, Vec<_>) = names.partition(|name| is_constant(name));
+        if let ([first, ..], []) = (&constant[..], &computed[..]) {
+            let cause = "this output is a constant, and no other depends on an input";
+            self.errors.push(Diagnostic::new(cause, "export a computed tensor too").at(*first));
+        }
+        computed.into_iter().for_each(|tensor| self.output(tensor));
+    }
+
     fn output(&mut self, tensor: &str) {
         let result = self.value(tensor).and_then(|value| match value {
             Value::Stream(id) => self.network.push(tensor, "Output", Op::Output, &[id]).map(drop),
-            Value::Constant(_) => Err(Diagnostic::new(
-                "this output is a constant",
-                "remove it from the model's outputs",
-            )),
-            Value::Failed { .. } => Ok(()),
+            Value::Constant(_) | Value::Failed { .. } => Ok(()),
         });
         self.errors.extend(result.err().map(|error| error.at(tensor)));
     }

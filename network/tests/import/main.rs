@@ -1,6 +1,7 @@
 //! The importer and the float64 evaluator, on models written for each case.
 
 mod attributes;
+mod exporters;
 mod folding;
 mod operators;
 mod refusals;

@@ -84,7 +84,11 @@ impl Rule {
             (Rounding::TowardZero, true) => (Rounding::Floor, 0.0),
             (Rounding::Away, true) => (Rounding::Ceil, 0.0),
             (Rounding::HalfTowardZero, true) => (Rounding::Ceil, 0.5),
-            (Rounding::TowardZero | Rounding::Away | Rounding::HalfTowardZero, false) => {
+            (Rounding::Dpu, true) => (Rounding::HalfEven, 0.0),
+            (
+                Rounding::TowardZero | Rounding::Away | Rounding::HalfTowardZero | Rounding::Dpu,
+                false,
+            ) => {
                 return Err(unfit("on signed values, a host has no rule equal to its rounding"));
             }
             (known, _) => (known, 0.0),

@@ -22,6 +22,9 @@ const ROUNDING_MODES: &[(&str, Rounding)] = &[
     ("CEIL", Rounding::Ceil),
     ("UP", Rounding::Away),
     ("DOWN", Rounding::TowardZero),
+    // Brevitas's own. Its LEARNED_ROUND and STOCHASTIC_ROUND depend on more than the file holds.
+    ("ROUND_TO_ZERO", Rounding::TowardZero),
+    ("DPU", Rounding::Dpu),
 ];
 
 pub fn quant(mut node: Attributes) -> Imported {
