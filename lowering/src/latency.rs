@@ -16,6 +16,12 @@ impl Passage {
     fn later(self, clocks: usize) -> Self {
         Self { first: self.first + clocks, last: self.last + clocks }
     }
+
+    /// One of `count` equal parts.
+    fn part(self, index: usize, count: usize) -> Self {
+        let start = |index| self.first + (self.last + 1 - self.first) * index / count;
+        Self { first: start(index), last: start(index).max(start(index + 1) - 1) }
+    }
 }
 
 /// Cycles from the offer of the first beat to the last beat out, both counted.
@@ -82,6 +88,7 @@ fn yielded(stage: &Stage, operands: &[Vec<Passage>]) -> Vec<Passage> {
                 first: vectors[window.geometry.vectors_needed(job) - 1].last + 1,
                 last: 0,
             },
+            _ if stage.layer.unflattens() => vectors[0].part(job, stage.output.vectors()),
             _ => vectors[job],
         });
         each.fold(Passage { first: 0, last: 0 }, |a, b| Passage {

@@ -54,6 +54,11 @@ impl Layer<'_> {
         self.window.map_or([Axis::POINT; 2], |window| [window.rows, window.columns])
     }
 
+    /// Whether it reads one pixel as a whole frame.
+    pub fn unflattens(&self) -> bool {
+        self.window.is_none() && self.input.pixels() < self.output.pixels()
+    }
+
     pub fn macs(&self) -> u64 {
         match &self.core {
             Core::Matrix(matrix) => (matrix.weights.len() * self.output.pixels()) as u64,
@@ -67,6 +72,7 @@ impl Layer<'_> {
             Core::Input => "input".to_owned(),
             Core::Output => "output".to_owned(),
             Core::Pass if self.window.is_some() => "flatten".to_owned(),
+            Core::Pass if self.unflattens() => "unflatten".to_owned(),
             Core::Pass => "activation".to_owned(),
             Core::Matrix(_) if self.output.pixels() == 1 => "dense".to_owned(),
             Core::Matrix(_) => format!("conv {kernel}"),
@@ -159,7 +165,7 @@ fn layer<'g>(
     let (core, yielded) = match op {
         Op::Input(_) => (Core::Input, operand),
         Op::Output(_) => (Core::Output, operand),
-        Op::Window(_) | Op::Map(_) => (Core::Pass, operand),
+        Op::Window(_) | Op::Unflatten { .. } | Op::Map(_) => (Core::Pass, operand),
         Op::Reduce(Reduce::Max) => (Core::Max, operand),
         Op::Combine(Combine::Add) => (Core::Add, sums),
         Op::MatVec(matvec) => {
@@ -187,6 +193,9 @@ fn layer<'g>(
         // It may share its source with the layer that it serves, which keeps the plain name.
         Op::Window(_) | Op::Map(_) => {
             (identifier(&graph[head].name, "layer") + "_map", &graph[head].name)
+        }
+        Op::Unflatten { .. } => {
+            (identifier(&graph[head].name, "layer") + "_unflatten", &graph[head].name)
         }
         _ => (identifier(&graph[head].name, "layer"), &graph[head].name),
     };

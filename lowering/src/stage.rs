@@ -121,7 +121,7 @@ impl Layer<'_> {
         let (count, steps, width) = match self.core {
             Core::Matrix(_) => (self.output.channels.div_ceil(outputs), passes * groups, outputs),
             Core::Max => (groups, passes, inputs),
-            _ => (passes * groups, 1, inputs),
+            _ => (self.output.channels.div_ceil(inputs), 1, inputs),
         };
         // As few lanes as send one result before the next is done. A pool's are few already.
         let least =

@@ -190,6 +190,16 @@ impl<'m> Generator<'m> {
         self.normalise(Value { tensor, shape: vec![channels] }, terms)
     }
 
+    /// A dense layer whose result is read as an image, and a convolution of that.
+    fn unflatten(&mut self, input: &Value<'m>) -> Value<'m> {
+        let shape = (0..self.between(2, 3)).map(|_| self.between(1, 4)).collect::<Vec<_>>();
+        let sizes: Vec<i64> = [1].iter().chain(&shape).map(|&size| size as i64).collect();
+        let (sums, quantiser) = (self.dense(input, shape.iter().product()), self.quantiser());
+        let tensor =
+            self.activate(sums, quantiser).tensor.op("Reshape", &[self.model.ints(&sizes)]);
+        self.convolve(&Value { tensor, shape })
+    }
+
     /// Adds a tensor to a function of itself, which takes longer to arrive.
     fn residual(&mut self, input: Value<'m>, quantiser: Quant) -> Value<'m> {
         let (channels, axes) = (input.shape[0], input.shape.len() - 1);
@@ -252,6 +262,7 @@ impl<'m> Generator<'m> {
             let channels = self.between(1, 13);
             value = match self.between(0, 5) {
                 0 => self.residual(value, quantiser),
+                1 | 2 if is_flat => self.unflatten(&value),
                 _ if is_flat => self.dense(&value, channels),
                 1 => self.branches(&value),
                 _ => self.convolve(&value),

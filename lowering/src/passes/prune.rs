@@ -1,9 +1,9 @@
 //! Removes channels that are constant or unread.
 //!
 //! Every operation but a matrix product keeps channels apart, so the products cut the graph into
-//! regions that each carry one set of channels. A window repeats that set once for each tap, so
-//! channel `c` of any node is channel `c % n` of its region's `n`. A channel leaves a whole region
-//! at once, which keeps forks and joins in step.
+//! regions that each carry one set of channels. A window repeats that set once for each tap, and an
+//! unflatten's operand once for each pixel, so channel `c` of any node is channel `c % n` of its
+//! region's `n`. A channel leaves a whole region at once, which keeps forks and joins in step.
 
 use std::collections::BTreeMap;
 

@@ -72,6 +72,10 @@ fn tilings(layer: &Layer, options: &LayerOptions, interval: usize) -> Vec<Parall
             Core::Pass if layer.window.is_some() => {
                 layer.input.channels.is_multiple_of(tiling.inputs)
             }
+            // Beats pass as they are, so each must lie within one of the new pixels.
+            Core::Pass if layer.unflattens() => {
+                tiling.pixels == 1 && layer.output.channels.is_multiple_of(tiling.inputs)
+            }
             _ => true,
         })
         .collect()

@@ -56,6 +56,16 @@ fn check(layer: &Layer, options: &LayerOptions) -> Result<(), Diagnostic> {
             format!("remove `{key}` from [layers.{}]", layer.name),
         ));
     }
+    let divides = |lanes| layer.output.channels.is_multiple_of(lanes);
+    if layer.unflattens() && !(options.pixels <= Some(1) && options.inputs.is_none_or(divides)) {
+        return Err(Diagnostic::new(
+            "an unflatten sends one pixel at a time, in beats that divide its channels",
+            format!(
+                "in [layers.{}], remove `pixels` and let `inputs` divide {}",
+                layer.name, layer.output.channels
+            ),
+        ));
+    }
     let [rows, columns] = layer.axes();
     let counts = [
         ("outputs", options.outputs, layer.output.channels, "output channels"),

@@ -95,6 +95,7 @@ fn kinds(graph: &Graph) -> String {
         Op::Input(_) => "in",
         Op::Output(_) => "out",
         Op::Window(_) => "window",
+        Op::Unflatten { .. } => "unflatten",
         Op::MatVec(_) => "matvec",
         Op::Map(_) => "map",
         Op::Reduce(_) => "max",

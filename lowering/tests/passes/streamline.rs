@@ -172,3 +172,43 @@ fn operands_of_32_bits_are_exact() {
     let graph = lowered_on(&wide_input, |rng| rng.random_range(-3e9..3e9));
     assert!(!graph.dag.node_weights().any(|node| matches!(node.op, Op::Map(Map::Steps(_)))));
 }
+
+#[test]
+fn a_dense_layer_yields_its_rows_in_the_order_of_the_image_that_they_become() {
+    for order in [[0, 1, 2, 3], [0, 3, 1, 2], [0, 1, 3, 2]] {
+        let graph = lowered(&model(&[5], |m, x| {
+            let gains = (0..27_u8).map(|n| f32::from(n) / 16.0 - 0.75).collect_vec();
+            let x = int4(normalised(m, int4(x).op("MatMul", &[weights(m, &[5, 27])]), &gains));
+            let x = x.op("Reshape", &[m.ints(&[1, 3, 3, 3])]).op("Transpose", &[]);
+            x.with("perm", order).op("Conv", &[weights(m, &[2, 3, 2, 2])]).with("pads", [1; 4])
+        }));
+        assert_eq!(kinds(&graph), "in matvec map unflatten window matvec out");
+    }
+}
+
+#[test]
+fn an_unflattened_vector_may_have_other_readers() {
+    lowered(&model(&[5], |m, x| {
+        let x = int4(int4(x).op("MatMul", &[weights(m, &[5, 12])]));
+        let image = x.op("Reshape", &[m.ints(&[1, 3, 4])]);
+        image.op("MaxPool", &[]).with("kernel_shape", [2]).output("pooled");
+        x.op("MatMul", &[weights(m, &[12, 2])]).output("dense");
+        image.op("Conv", &[weights(m, &[3, 3, 1])]).op("Add", &[image]).output("residual");
+        x
+    }));
+    let graph = lowered(&model(&[5], |m, x| {
+        let x = int4(int4(x).op("MatMul", &[weights(m, &[5, 12])]));
+        x.op("Reshape", &[m.ints(&[1, 3, 4])]).op("MatMul", &[weights(m, &[4, 2])])
+    }));
+    assert_eq!(kinds(&graph), "in matvec map unflatten matvec out");
+}
+
+#[test]
+fn an_unread_channel_of_an_image_takes_a_row_for_each_pixel_with_it() {
+    let graph = lowered(&model(&[5], |m, x| {
+        let x = int4(int4(x).op("MatMul", &[weights(m, &[5, 12])]));
+        let filter = m.floats(&[1, 3, 2], [1.0, 2.0, 0.0, 0.0, 3.0, -1.0]);
+        x.op("Reshape", &[m.ints(&[1, 3, 4])]).op("Conv", &[filter])
+    }));
+    assert_eq!(matrices(&graph).iter().map(|x| x.dim()).collect_vec(), [(8, 5), (1, 4)]);
+}

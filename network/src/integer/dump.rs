@@ -24,6 +24,9 @@ impl fmt::Display for Graph {
                     let (rows, columns, fill) = (window.rows, window.columns, window.fill);
                     write!(f, "window {operands}rows {rows}, columns {columns}, fill {fill}")
                 }
+                Op::Unflatten { rows, columns } => {
+                    write!(f, "unflatten {operands}{rows}x{columns}")
+                }
                 Op::MatVec(matvec) => {
                     let range = Range::enclosing(matvec.weights.iter().map(|&w| w.into()));
                     let size = dump::shape(matvec.weights.shape());

@@ -16,6 +16,7 @@ impl Graph {
         let (frame, ranges) = match (op, &nodes[..]) {
             (Op::Output(_), [x]) => (x.shape, x.ranges.clone()),
             (Op::Window(window), [x]) => gather(*window, x)?,
+            (&Op::Unflatten { rows, columns }, [x]) => unflatten(rows, columns, x)?,
             (Op::MatVec(matvec), [x]) => (x.shape, multiply(matvec, &x.ranges)?),
             (Op::Map(map), [x]) => (x.shape, map.ranges(&x.ranges)?),
             (Op::Reduce(Reduce::Max), [x]) => (x.shape, self.maxima(operands[0])?),
@@ -102,6 +103,15 @@ fn gather(window: Window, x: &Node) -> Inferred<(Shape, Vec<Range>)> {
         })
     });
     Ok((Shape { rows, columns, ..x.shape }, taps.collect()))
+}
+
+fn unflatten(rows: usize, columns: usize, x: &Node) -> Inferred<(Shape, Vec<Range>)> {
+    let divides = |&pixels: &usize| x.shape.pixels() == 1 && x.ranges.len().is_multiple_of(pixels);
+    let channels = (rows.checked_mul(columns).filter(divides))
+        .and_then(|pixels| x.ranges.len().checked_div(pixels))
+        .ok_or_else(|| malformed("an unflatten's operand is not one pixel that fills its frame"))?;
+    let over_pixels = |c| x.ranges[c..].iter().step_by(channels).copied().reduce(Range::union);
+    Ok((Shape { rows, columns, channels }, (0..channels).filter_map(over_pixels).collect()))
 }
 
 fn multiply(matvec: &MatVec, operand: &[Range]) -> Inferred<Vec<Range>> {

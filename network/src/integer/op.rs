@@ -13,6 +13,11 @@ pub enum Op {
     /// Passes its operand through.
     Output(Port),
     Window(Window),
+    /// Reads one pixel as a frame of this many. Every code keeps its place.
+    Unflatten {
+        rows: usize,
+        columns: usize,
+    },
     MatVec(MatVec),
     Map(Map),
     Reduce(Reduce),

@@ -61,6 +61,18 @@ fn a_flatten_may_be_followed_by_a_function_of_each_feature() {
 }
 
 #[test]
+fn a_dense_layer_may_be_read_as_an_image() {
+    for ([channels, rows, columns], cycles) in iproduct!([[4, 2, 3], [1, 1, 7]], [7, 15, 200]) {
+        let model = Model::new();
+        let x = dense(&model, integers(&model, &[5], 4), [5, channels * rows * columns], "dense");
+        let shape = [1, channels, rows, columns].map(|size| size as i64);
+        let image = x.op("Reshape", &[model.ints(&shape)]);
+        image.op("Conv", &[weights(&model, &[2, channels, rows, 2], 4)]).output("y");
+        Case::new(&model).cycles(cycles).check_frames(&frames(3, 5, 4));
+    }
+}
+
+#[test]
 fn scales_follow_their_axis_through_a_transpose_of_a_cube() {
     for order in [[0, 2, 3, 1], [0, 3, 1, 2], [0, 1, 3, 2]] {
         let model = Model::new();

@@ -134,6 +134,7 @@ pub fn needs_reordering() -> Diagnostic {
     Diagnostic::new(
         "it needs its input in another order than the one in which the layers before yield it",
         "between layers, keep channels and pixels as they are: reshape or transpose only to \
-         flatten, and before a window use constants that differ by channel, not by pixel",
+         flatten or to make an image of a dense layer's quantised result, and before a window use \
+         constants that differ by channel, not by pixel",
     )
 }

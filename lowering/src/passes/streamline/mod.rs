@@ -6,6 +6,7 @@
 //! so the hardware later finds its thresholds by evaluating the source's own arithmetic. Sums need
 //! the steps to be a straight `Line`, which then moves to the far side of the sum.
 
+mod arrangement;
 mod host;
 mod input;
 mod ladder;
@@ -29,9 +30,9 @@ pub fn streamline(network: &Network, graph: &mut Graph) -> Result<(), Diagnostic
     for id in network.order() {
         let node = &network[id];
         let operands = network.operands(id).into_iter().map(|x| streams[x.index()].clone());
-        let mut layer = Layer { graph, name: &node.name };
+        let mut layer = Layer { graph, network, id, name: &node.name };
         let result = match operands.collect::<Option<Vec<_>>>() {
-            Some(operands) => layer.translate(network, id, operands).map(Some),
+            Some(operands) => layer.translate(operands).map(Some),
             None => node.op.weights().map(sums::quantised).transpose().map(|_| None),
         };
         streams.push(result.unwrap_or_else(|error| {
@@ -45,21 +46,18 @@ pub fn streamline(network: &Network, graph: &mut Graph) -> Result<(), Diagnostic
 /// The translation of one node of the source.
 struct Layer<'a> {
     graph: &'a mut Graph,
+    network: &'a Network,
+    id: source::NodeId,
     name: &'a str,
 }
 
 impl Layer<'_> {
-    fn translate(
-        &mut self,
-        network: &Network,
-        id: source::NodeId,
-        operands: Vec<Stream>,
-    ) -> Result<Stream, Diagnostic> {
-        let node = &network[id];
+    fn translate(&mut self, operands: Vec<Stream>) -> Result<Stream, Diagnostic> {
+        let node = &self.network[self.id];
         let mut operands = operands.into_iter();
         let mut x = || operands.next().expect("a verified node has its operands");
         match &node.op {
-            Source::Input { format, .. } => self.input(network, id, *format),
+            Source::Input { format, .. } => self.input(*format),
             Source::Output => self.output(x(), node.sample_shape()),
             Source::Pointwise(functions) => x().through(self.name).followed_by(functions),
             Source::Quantise(quantiser) => self.quantise(x(), quantiser),

@@ -144,6 +144,24 @@ impl Layer<'_> {
         let frame = self.graph[node].shape;
         Ok(Stream { node, frame, decoders: repeated(&x.decoders, frame.channels), ..x })
     }
+
+    /// Spreads one pixel over the frame of an arrangement, if its codes are in that order already.
+    pub fn unflatten(
+        &mut self,
+        mut x: Stream,
+        arrangement: fn(&[usize]) -> (Layout, Shape),
+    ) -> Result<Stream, Diagnostic> {
+        if x.frame.pixels() > 1 || x.content == Content::Reals {
+            return Ok(x);
+        }
+        let (layout, frame @ Shape { rows, columns, channels }) = arrangement(x.layout.shape());
+        if frame == x.frame || layout != x.layout || !x.decoders.chunks(channels).all_equal() {
+            return Ok(x);
+        }
+        x.decoders.truncate(channels);
+        let node = self.append(Op::Unflatten { rows, columns }, &[x.node])?;
+        Ok(Stream { node, frame, ..x })
+    }
 }
 
 fn repeated<T: Clone>(period: &[T], length: usize) -> Vec<T> {

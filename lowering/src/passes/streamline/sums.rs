@@ -1,15 +1,15 @@
 //! Matrix products and additions. Their terms must share a unit, which moves past the sum.
 
 use itertools::{Itertools, izip};
-use ndarray::{Array2, ArrayViewMut1};
+use ndarray::{Array2, ArrayViewMut1, Axis};
 use network::integer::{Combine, MatVec, NodeId, Op};
 use network::source::Weights;
 use network::{Diagnostic, grid};
 
-use super::Layer;
 use super::layout::{Layout, needs_reordering};
 use super::line::Line;
 use super::stream::Stream;
+use super::{Layer, arrangement};
 use crate::passes::edit;
 
 /// Codes, and a scale for each row.
@@ -25,6 +25,7 @@ pub fn quantised(weights: &Weights) -> Result<(&Array2<i32>, &[f64]), Diagnostic
 
 impl Layer<'_> {
     pub fn dense(&mut self, x: Stream, weights: &Weights) -> Result<Stream, Diagnostic> {
+        let x = self.unflatten(x, arrangement::channels_last)?;
         let mut x = self.lines(x)?;
         let (codes, scales) = quantised(weights)?;
         let (outputs, inputs) = codes.dim();
@@ -47,7 +48,16 @@ impl Layer<'_> {
         }
         let shape = [&x.layout.shape()[..x.layout.shape().len() - 1], &[outputs]].concat();
         let matrix = scatter(codes, inputs, |_, column| channels[column]);
-        self.multiply(x.node, &x, matrix, scales, Layout::from_places(&shape, places))
+        let layout = Layout::from_places(&shape, places);
+        let wanted = (x.frame.pixels() == 1).then(|| arrangement::wanted(self.network, self.id));
+        let Some((wanted, _)) = wanted.flatten().filter(|(wanted, _)| *wanted != layout) else {
+            return self.multiply(x.node, &x, matrix, scales, layout);
+        };
+        // The result is to become an image, and so its rows take the order in which that streams.
+        let rows = izip!(&wanted.places, 0..).sorted().map(|(_, row)| row).collect_vec();
+        let scales = rows.iter().map(|&row| scales[row]).collect_vec();
+        let matrix = matrix.select(Axis(0), &rows).as_standard_layout().into_owned();
+        self.multiply(x.node, &x, matrix, &scales, wanted)
     }
 
     /// Multiplies `operand`, whose channels are those of `x`, once or once for each tap.

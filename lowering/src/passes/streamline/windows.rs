@@ -6,11 +6,11 @@ use network::scalar::{self, Step};
 use network::source::Conv;
 use network::{Diagnostic, grid, limits};
 
-use super::Layer;
 use super::layout::{Layout, Scan, needs_reordering, plane};
 use super::line::Line;
 use super::stream::Stream;
 use super::sums::{quantised, scatter};
+use super::{Layer, arrangement};
 use crate::passes::edit;
 
 /// How many times finer than its codes a grid may get, to hold the zero of the padding.
@@ -18,6 +18,7 @@ const PADDING_REFINEMENT: i64 = 1 << 8;
 
 impl Layer<'_> {
     pub fn conv(&mut self, x: Stream, conv: &Conv) -> Result<Stream, Diagnostic> {
+        let x = self.unflatten(x, arrangement::image)?;
         let mut x = self.lines(x)?;
         let (codes, scales) = quantised(&conv.weights)?;
         let (mut window, scan) = window_over(&x, &conv.axes)?;
@@ -46,8 +47,9 @@ impl Layer<'_> {
     }
 
     /// Pools the codes and keeps the decoders, each of which must first be made to rise.
-    pub fn max_pool(&mut self, mut x: Stream, axes: &[Axis]) -> Result<Stream, Diagnostic> {
+    pub fn max_pool(&mut self, x: Stream, axes: &[Axis]) -> Result<Stream, Diagnostic> {
         x.require_codes()?;
+        let mut x = self.unflatten(x, arrangement::image)?;
         let (window, scan) = window_over(&x, axes)?;
         if window.is_identity() {
             return Ok(x);

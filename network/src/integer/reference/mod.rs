@@ -84,7 +84,7 @@ impl<'g> Reference<'g> {
             output
         };
         match &node.op {
-            Op::Input(_) | Op::Output(_) => input.clone(),
+            Op::Input(_) | Op::Output(_) | Op::Unflatten { .. } => input.clone(),
             Op::Window(window) => each_pixel(node.shape.channels, &|index, out| {
                 let position = (index / node.shape.columns, index % node.shape.columns);
                 window::gather(window, source, input, position, out);
