@@ -19,6 +19,8 @@ pub struct Case {
     pub network: Network,
     pub graph: Graph,
     pub options: Options,
+    /// The error allowed, as a share of a frame's largest output.
+    pub tolerance: f64,
     _scratch: TempDir,
 }
 
@@ -29,7 +31,7 @@ impl Case {
         let scratch = TempDir::new().unwrap();
         let output = Some(scratch.path().join("design"));
         let options = Options { board: Some("zc706".into()), output, ..Options::default() };
-        Self { network, graph, options, _scratch: scratch }
+        Self { network, graph, options, tolerance: TOLERANCE, _scratch: scratch }
     }
 
     pub fn cycles(mut self, cycles: u64) -> Self {
@@ -97,8 +99,10 @@ impl Case {
             for (found, expected) in simulation.outputs.values.iter().zip(expected) {
                 let peak = expected.fold(1.0, |peak: f64, value| peak.max(value.abs()));
                 let found = found.row(frame);
-                let agree =
-                    found.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= TOLERANCE * peak);
+                let agree = found
+                    .iter()
+                    .zip(&expected)
+                    .all(|(a, b)| (a - b).abs() <= self.tolerance * peak);
                 assert!(
                     agree,
                     "frame {frame}: the RTL gives\n{found}\nand the source graph\n{expected}"

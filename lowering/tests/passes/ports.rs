@@ -158,3 +158,26 @@ fn whole_thresholds_are_never_evened_out() {
     let values = [-0.25, 0.0, 4e6 - 0.25, 4e6, 8e6 + 0.5, 8e6 + 1.0];
     assert_eq!(kinds(&lowered_on(&model, |rng| *values.choose(rng).unwrap())), "in map out");
 }
+
+#[test]
+fn a_final_clamp_on_no_grid_is_within_float32_rounding_and_keeps_its_zero() {
+    for ceiling in [f32::INFINITY, 1.7] {
+        let network = import(&model(&[3], |m, x| {
+            let x = x.quant(Quant::signed(8, 1.0));
+            normalised(m, x, &[0.37, -0.011, 0.0]).op("Clip", &[m.scalar(0.0), m.scalar(ceiling)])
+        }));
+        let graph = hdlgen_lowering::lower(&network).unwrap();
+        let (port, range) = graph.output_ports()[0];
+        assert!(range.width() <= 24);
+        let expected = |code: i64| network.evaluate(&[ArrayD::from_elem(vec![3], code as f64)]);
+        let spans = (&expected(127)[0] - &expected(-128)[0]).abs();
+        for code in -128..128 {
+            let found = port.decode(&Reference::new(&graph).run(&[vec![code; 3]])[0]);
+            let expected = expected(code).remove(0);
+            for (found, expected, span) in izip!(found, expected, &spans) {
+                let bound = if expected == 0.0 { 0.0 } else { span * 0.5_f64.powi(24) };
+                assert!((found - expected).abs() <= bound, "{found} is not {expected}");
+            }
+        }
+    }
+}

@@ -31,13 +31,21 @@ fn a_first_quantiser_that_no_host_equals_is_refused() {
 #[test]
 fn values_on_no_grid_are_refused() {
     assert_snapshot!(refusals([
-        model(&[2], |m, x| int4(x).op("Add", &[m.scalar(0.1234)]).op("Relu", &[])),
+        model(&[2], |m, x| {
+            let x = int4(x).op("Add", &[m.scalar(0.1234)]).op("Relu", &[]);
+            x.op("MatMul", &[weights(m, &[2, 4])])
+        }),
         model(&[1, 3], |m, x| {
             let x = int4(x).op("Add", &[m.scalar(0.1234)]);
             x.op("Conv", &[weights(m, &[1, 1, 2])]).with("pads", [1, 0])
         }),
         model(&[2], |m, x| normalised(m, int4(x), &[1.0, 1.0])
             .op("MatMul", &[weights(m, &[2, 4])])),
+        model(&[2, 4], |m, x| {
+            let x =
+                normalised(m, int4(x), &[1.0, 1.0]).op("MaxPool", &[]).with("kernel_shape", [2]);
+            x.op("Conv", &[weights(m, &[1, 2, 2])]).with("pads", [1, 0])
+        }),
     ]));
 }
 

@@ -1,15 +1,17 @@
 //! Decoders as straight lines, which is what a sum or a port needs of them.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use network::integer::{Map, Op, Range};
 use network::scalar::{self, Step};
-use network::{Diagnostic, grid};
+use network::{Diagnostic, grid, source};
 
 use super::Layer;
 use super::stream::{Content, Stream};
 
 /// How many times finer than its codes a grid may get, to hold the bound of a clamp.
 const CLAMP_REFINEMENT: i64 = 1 << 16;
+/// An output's range takes at least this many steps, so half of one is within float32's rounding.
+const OUTPUT_STEPS: f64 = (1 << 23) as f64;
 
 /// `value = gain * (code + shift) + offset`.
 ///
@@ -83,22 +85,28 @@ impl Clamped {
     }
 
     /// Steps that clamp on a grid fine enough for both bounds, and the line of their result.
-    fn on_grid(self) -> Result<(Vec<Step>, Line), Diagnostic> {
-        let Some(factor) = grid::denominator(&[self.low, self.high], CLAMP_REFINEMENT) else {
-            return Err(Diagnostic::new(
-                "its input is clamped, by a Relu or a Clip, at a value that is not on the grid of \
-                 the others, so no integer code can stand for them all",
-                "add a quantiser after the activation, or quantise the bias before it to the scale \
-                 of its sum",
-            ));
-        };
+    fn on_grid(self) -> Option<(Vec<Step>, Line)> {
+        let factor = grid::denominator(&[self.low, self.high], CLAMP_REFINEMENT)?;
         let (factor, Line { gain, shift, offset }) = (factor as f64, self.line);
         let [low, high] = [self.low, self.high].map(|end| (end * factor).round());
         let steps = [Step::Mul(factor), Step::AtLeast(low), Step::AtMost(high), Step::Add(-low)];
-        Ok((
+        Some((
             scalar::effective(steps),
             Line { gain: gain / factor, shift: shift * factor + low, offset },
         ))
+    }
+
+    /// As `on_grid`, for bounds on no grid. Code 0 is exactly `least`, the least value, so a Relu's
+    /// zero stays zero, and every other value is off by half a step at most.
+    fn near_grid(self, least: f64) -> (Vec<Step>, Line) {
+        let (Line { gain, .. }, span) = (self.line, self.high - self.low);
+        // A power of two, so that the hardware only shifts.
+        let factor = (OUTPUT_STEPS / span).log2().ceil().max(0.0).exp2();
+        let rising = factor.copysign(gain);
+        let start = (rising * if gain > 0.0 { self.low } else { self.high }).round();
+        let top = (factor * span).round();
+        let steps = [Step::Mul(rising), Step::Add(-start), Step::AtLeast(0.0), Step::AtMost(top)];
+        (scalar::effective(steps), Line { gain: gain / rising, shift: 0.0, offset: least })
     }
 }
 
@@ -119,7 +127,15 @@ impl Layer<'_> {
             return Ok(x.with_decoders(clamped.iter().map(|clamped| clamped.line).collect()));
         }
         let mut x = self.per_channel(x)?;
-        let (steps, lines) = clamped.into_iter().map(Clamped::on_grid).collect::<Result<_, _>>()?;
+        // No later layer can magnify an output's error, so only there may a grid be merely near.
+        let is_output = matches!(self.network[self.id].op, source::Op::Output);
+        let channels = izip!(clamped, &x.decoders, &self.graph[x.node].ranges);
+        let regridded = channels.map(|(clamped, steps, range)| {
+            let at = |end: i64| scalar::evaluate(steps, end as f64);
+            let near = || is_output.then(|| clamped.near_grid(at(range.min).min(at(range.max))));
+            clamped.on_grid().or_else(near).ok_or_else(|| self.clamp_off_grid())
+        });
+        let (steps, lines) = regridded.collect::<Result<_, _>>()?;
         let sources = std::mem::take(&mut x.sources);
         x.node = self.append_for(sources, Op::Map(Map::Steps(steps)), &[x.node])?;
         x.content = Content::Codes { base: 0 };

@@ -7,6 +7,7 @@
 //! the steps to be a straight `Line`, which then moves to the far side of the sum.
 
 mod arrangement;
+mod blame;
 mod host;
 mod input;
 mod ladder;
@@ -36,7 +37,7 @@ pub fn streamline(network: &Network, graph: &mut Graph) -> Result<(), Diagnostic
             None => node.op.weights().map(sums::quantised).transpose().map(|_| None),
         };
         streams.push(result.unwrap_or_else(|error| {
-            errors.push(error.at(&node.name));
+            errors.push(if error.node.is_some() { error } else { error.at(&node.name) });
             None
         }));
     }

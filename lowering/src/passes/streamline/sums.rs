@@ -77,7 +77,8 @@ impl Layer<'_> {
                 terms.map(|(&weight, line)| f64::from(weight) * part(line)).sum()
             };
             let offset = weighted(&row, |line| line.offset) * scale;
-            let unit = shared_gain.map_or_else(|| absorb_gains(&mut row, &x.decoders), Ok)?;
+            let unit = shared_gain.map_or_else(|| absorb_gains(&mut row, &x.decoders), Ok);
+            let unit = unit.map_err(|refusal| self.blame_scales(refusal))?;
             let shift = weighted(&row, |line| line.shift);
             decoders.push(Line { gain: unit * scale, shift, offset }.steps());
         }
@@ -138,7 +139,7 @@ fn absorb_gains(row: &mut ArrayViewMut1<i32>, lines: &[Line]) -> Result<f64, Dia
 }
 
 /// The largest unit of which all these gains are multiples of up to 31 bits.
-fn common_unit(gains: &[f64]) -> Result<f64, Diagnostic> {
+pub fn common_unit(gains: &[f64]) -> Result<f64, Diagnostic> {
     // A gain that came from a division carries its rounding, which only a small ratio can shed.
     grid::near_unit(gains, grid::FLOAT64_NOISE, u16::MAX.into())
         .or_else(|| grid::exact_unit(gains, i32::MAX.into()))

@@ -9,7 +9,7 @@ use network::{Diagnostic, grid, limits};
 use super::layout::{Layout, Scan, needs_reordering, plane};
 use super::line::Line;
 use super::stream::Stream;
-use super::sums::{quantised, scatter};
+use super::sums::{common_unit, quantised, scatter};
 use super::{Layer, arrangement};
 use crate::passes::edit;
 
@@ -23,7 +23,11 @@ impl Layer<'_> {
         let (codes, scales) = quantised(&conv.weights)?;
         let (mut window, scan) = window_over(&x, &conv.axes)?;
         if window.meets_padding(x.frame) {
-            window.fill = self.align_zero(&mut x)?;
+            let gains = x.decoders.iter().map(|line| line.gain).collect_vec();
+            // A normalisation moves zero off the grid too, but its scales are the deeper cause.
+            window.fill = self.align_zero(&mut x).map_err(|refusal| {
+                if common_unit(&gains).is_ok() { refusal } else { self.blame_scales(refusal) }
+            })?;
         }
         let taps =
             if window.is_identity() { x.node } else { self.append(Op::Window(window), &[x.node])? };
