@@ -212,3 +212,12 @@ fn an_unread_channel_of_an_image_takes_a_row_for_each_pixel_with_it() {
     }));
     assert_eq!(matrices(&graph).iter().map(|x| x.dim()).collect_vec(), [(8, 5), (1, 4)]);
 }
+
+#[test]
+fn a_sign_has_three_values_on_an_input_and_on_a_sum() {
+    let model = model(&[4], |m, x| {
+        x.op("Sign", &[]).op("MatMul", &[m.floats(&[4, 1], [1.0, -1.0, 1.0, 1.0])]).op("Sign", &[])
+    });
+    let graph = lowered_on(&model, |rng| f64::from(rng.random_range(-1..=1)) * 1e-30);
+    assert_eq!(graph.output_ports()[0].1, Range::between(-1, 1));
+}

@@ -14,6 +14,11 @@ pub enum Value {
     Constant(Constant),
     /// Computed from the model's inputs.
     Stream(NodeId),
+    /// A stream with zeros before and after each spatial axis, which only a convolution can read.
+    Padded {
+        stream: NodeId,
+        pads: Vec<[usize; 2]>,
+    },
     /// Its producer was refused; `computed` says that it would have been a stream.
     Failed {
         computed: bool,
@@ -22,7 +27,7 @@ pub enum Value {
 
 impl Value {
     pub fn is_computed(&self) -> bool {
-        matches!(self, Self::Stream(_) | Self::Failed { computed: true })
+        matches!(self, Self::Stream(_) | Self::Padded { .. } | Self::Failed { computed: true })
     }
 }
 
@@ -74,6 +79,7 @@ impl<'m> Call<'m> {
     pub fn unchecked(&mut self, index: usize) -> Imported {
         match self.inputs.get_mut(index).and_then(Option::take) {
             Some(Value::Failed { .. }) => Err(Failure::Upstream),
+            Some(Value::Padded { .. }) => Err(lone_pad().into()),
             Some(value) => Ok(value),
             None => Err(missing(&format!("input {index}")).into()),
         }
@@ -85,6 +91,15 @@ impl<'m> Call<'m> {
             return self.unchecked(index);
         }
         self.constant(index).map(Value::Constant)
+    }
+
+    /// As `value`, with the zeros that a `Pad` has put around each spatial axis.
+    pub fn padded(&mut self, index: usize) -> Imported<(Value, Vec<[usize; 2]>)> {
+        let is_padded = |value: &mut Value| matches!(value, Value::Padded { .. });
+        match self.inputs.get_mut(index).and_then(|input| input.take_if(is_padded)) {
+            Some(Value::Padded { stream, pads }) => Ok((Value::Stream(stream), pads)),
+            _ => Ok((self.value(index)?, Vec::new())),
+        }
     }
 
     /// A finite constant.
@@ -150,7 +165,7 @@ impl<'m> Call<'m> {
         match value {
             Value::Constant(constant) => constant.shape().to_vec(),
             Value::Stream(id) => self.network[*id].shape.clone(),
-            Value::Failed { .. } => Vec::new(),
+            Value::Padded { .. } | Value::Failed { .. } => Vec::new(),
         }
     }
 
@@ -159,6 +174,7 @@ impl<'m> Call<'m> {
         match operand {
             Value::Constant(constant) => Ok(Value::Constant(fold(&op, constant)?)),
             Value::Stream(id) => self.push(op, &[*id]),
+            Value::Padded { .. } => Err(lone_pad().into()),
             Value::Failed { .. } => Err(Failure::Upstream),
         }
     }
@@ -182,6 +198,13 @@ impl<'m> Call<'m> {
             "training may have diverged; check the model's parameters and export it again",
         ))
     }
+}
+
+pub fn lone_pad() -> Diagnostic {
+    Diagnostic::new(
+        "a Pad is supported only on a computed tensor, where nothing but a Conv reads its result",
+        "pad directly before a convolution, or with the pads of the layer itself",
+    )
 }
 
 fn fold(op: &Op, x: &Constant) -> Result<Constant, Diagnostic> {

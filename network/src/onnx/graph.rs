@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::attributes::Attributes;
-use super::call::{Call, Failure, Value};
+use super::call::{Call, Failure, Value, lone_pad};
 use super::constant::Constant;
 use super::datatype::{FINN_DATATYPE, finn_format};
 use super::ops;
@@ -175,6 +175,7 @@ impl<'m> Walk<'m> {
     fn output(&mut self, tensor: &str) {
         let result = self.value(tensor).and_then(|value| match value {
             Value::Stream(id) => self.network.push(tensor, "Output", Op::Output, &[id]).map(drop),
+            Value::Padded { .. } => Err(lone_pad()),
             Value::Constant(_) | Value::Failed { .. } => Ok(()),
         });
         self.errors.extend(result.err().map(|error| error.at(tensor)));

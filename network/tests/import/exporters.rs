@@ -26,3 +26,33 @@ fn brevitas_has_rounding_modes_of_its_own() {
         assert!(network(&[1], |_, x| x.quant(quant(mode))).is_err());
     }
 }
+
+#[test]
+fn a_pad_of_zeros_joins_the_padding_of_a_convolution() {
+    let sums = run(&[1, 3], &[1.0, 2.0, 3.0], |m, x| {
+        let x = x.op("Pad", &[m.ints(&[0, 0, 2, 0, 0, 0]), m.scalar(0.0)]);
+        let conv = x.op("Conv", &[m.floats(&[1, 1, 2], [1.0, 10.0])]);
+        conv.with("auto_pad", "SAME_UPPER").with("strides", [2])
+    });
+    assert_eq!(sums, [0.0, 21.0, 3.0]);
+}
+
+#[test]
+fn any_other_pad_is_refused() {
+    let refusal = |pads: &[i64], fill, mode, reader| {
+        let refusal = network(&[1, 3], |m, x| {
+            let x = x.op("Pad", &[m.ints(pads), m.scalar(fill)]).with("mode", mode);
+            x.op(reader, &[m.floats(&[1, 1, 1], [1.0])])
+        });
+        refusal.unwrap_err()
+    };
+    let refusals = [
+        refusal(&[0, 0, 1, 0, 0, 1], 0.0, "reflect", "Conv"),
+        refusal(&[0, 0, 1, 0, 0, 1], 1.0, "constant", "Conv"),
+        refusal(&[0, 0, -1, 0, 0, 1], 0.0, "constant", "Conv"),
+        refusal(&[0, 1, 0, 0, 0, 0], 0.0, "constant", "Conv"),
+        refusal(&[0, 0], 0.0, "constant", "Conv"),
+        refusal(&[0, 0, 1, 0, 0, 1], 0.0, "constant", "Add"),
+    ];
+    insta::assert_snapshot!(itertools::join(refusals, "\n"));
+}

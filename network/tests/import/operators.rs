@@ -174,3 +174,9 @@ fn a_network_lists_its_layers_and_dumps_as_text() {
     });
     insta::assert_snapshot!("layers", rows.collect::<String>());
 }
+
+#[test]
+fn only_zero_has_the_sign_zero() {
+    let signs = run(&[4], &[-1e-40, -0.0, 0.0, 1e-40], |_, x| x.op("Sign", &[]));
+    assert_eq!(signs, [-1.0, 0.0, 0.0, 1.0]);
+}

@@ -5,6 +5,7 @@ mod arrays;
 mod broadcast;
 mod linear;
 mod numeric;
+mod padding;
 mod quantisers;
 mod views;
 mod windows;
@@ -49,10 +50,12 @@ const STANDARD: &[(&str, Import)] = &[
     ("Min", |node| arithmetic::extremum(node, Step::AtMost)),
     ("Mul", arithmetic::mul),
     ("Neg", |node| arithmetic::unary(node, Step::Mul(-1.0))),
+    ("Pad", padding::pad),
     ("Relu", |node| arithmetic::unary(node, Step::AtLeast(0.0))),
     ("Reshape", views::reshape),
     ("Round", |node| quantisers::round(node, Rounding::HalfEven)),
     ("Shape", arrays::shape),
+    ("Sign", quantisers::sign),
     ("Size", arrays::size),
     ("Squeeze", views::squeeze),
     ("Sub", arithmetic::sub),
@@ -92,7 +95,6 @@ const CONSTANT: &[(&str, Import)] = &[
     ("ReduceProd", |node| numeric::reduce(node, |xs| xs.iter().product())),
     ("ReduceSum", |node| numeric::reduce(node, |xs| xs.iter().sum())),
     ("Sigmoid", |node| numeric::unary(node, |x| (1.0 + (-x).exp()).recip())),
-    ("Sign", |node| numeric::unary(node, |x| if x == 0.0 { 0.0 } else { x.signum() })),
     ("Sin", |node| numeric::unary(node, f64::sin)),
     ("Slice", arrays::slice),
     ("Sqrt", |node| numeric::unary(node, f64::sqrt)),

@@ -137,6 +137,13 @@ pub fn round(node: Attributes, rounding: Rounding) -> Imported {
     quantise(node.finish()?, encode, functions([], |[]| vec![])?, None)
 }
 
+pub fn sign(node: Attributes) -> Imported {
+    let least_positive = f32::from_bits(1).into();
+    let encode = functions([], |[]| vec![Step::Count(vec![0.0, least_positive]), Step::Add(-1.0)])?;
+    let format = Format::Integer(Range::between(-1, 1));
+    quantise(node.finish()?, encode, functions([], |[]| vec![])?, Some(format))
+}
+
 fn quantise(
     call: &mut Call,
     encode: Functions,

@@ -27,8 +27,14 @@ pub fn conv(mut node: Attributes) -> Imported {
         return Err(invalid(format!("its bias is not a list of {outputs} values")).into());
     }
     check_spatial_rank(kernel)?;
-    let x = call.value(0)?;
-    let axes = geometry.axes(kernel, &call.shape(&x))?;
+    let (x, pads) = call.padded(0)?;
+    let mut shape = call.shape(&x);
+    shape.iter_mut().skip(2).zip(&pads).for_each(|(size, [before, after])| *size += before + after);
+    let mut axes = geometry.axes(kernel, &shape)?;
+    for (axis, [before, after]) in axes.iter_mut().zip(pads) {
+        axis.pad_before += before;
+        axis.pad_after += after;
+    }
     let rows = filters.values.to_shape(vec![outputs, inputs * kernel.iter().product::<usize>()]);
     let rows = filters.rearranged(rows.map_err(Diagnostic::internal)?.into_owned());
     let y =
