@@ -64,7 +64,7 @@ impl Outputs {
         });
         Self {
             names: ports.iter().map(|port| port.name.clone()).collect(),
-            shapes: ports.iter().map(|port| port.shape.clone()).collect(),
+            shapes: ports.iter().map(|port| port.model_shape.clone()).collect(),
             values: values.collect(),
         }
     }

@@ -5,3 +5,4 @@ mod errors;
 mod project;
 mod run;
 mod sim;
+mod stored;

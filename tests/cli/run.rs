@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use network::onnx::builder::{Model, Quant};
+
 use crate::project::Project;
 
 #[test]
@@ -13,6 +15,26 @@ fn a_model_and_its_design_give_the_same_results() {
     assert_eq!(project.succeeds("run design --input input.csv"), from_model);
     let scores = &project.json("run design --input input.csv", 0)["outputs"]["scores"];
     assert_eq!([scores, &scores[0]].map(|list| list.as_array().unwrap().len()), [8, 4]);
+}
+
+#[test]
+fn samples_keep_the_models_shapes_where_it_reshapes_an_image() {
+    let model = Model::new();
+    let image = model
+        .input("x", &[4, 2])
+        .quant(Quant::signed(4, 1.0))
+        .op("Reshape", &[model.ints(&[1, 2, 4])]);
+    image.op("MaxPool", &[]).with("kernel_shape", [2]).op("Flatten", &[]).output("y");
+    let project = Project::new();
+    project.write("image.onnx", model.to_bytes());
+    // The identity gives a file of the input's shape.
+    let identity = Model::new();
+    identity.input("x", &[4, 2]).quant(Quant::signed(4, 1.0)).output("x_again");
+    project.write("identity.onnx", identity.to_bytes());
+    project.write("x.csv", "1,0,3,2,-4,-5,7,6\n");
+    project.succeeds("run identity.onnx --input x.csv -o x.npy");
+    let answer = project.json("run image.onnx --input x.npy", 0);
+    assert_eq!(answer["outputs"]["y"], serde_json::json!([[1.0, 3.0, 3.0, -4.0, 7.0, 7.0]]));
 }
 
 #[test]

@@ -93,7 +93,8 @@ impl Case {
         for frame in 0..samples[0].nrows() {
             let inputs =
                 self.graph.input_ports().into_iter().zip(samples).map(|((port, _), rows)| {
-                    ArrayD::from_shape_vec(port.shape.clone(), rows.row(frame).to_vec()).unwrap()
+                    ArrayD::from_shape_vec(port.model_shape.clone(), rows.row(frame).to_vec())
+                        .unwrap()
                 });
             let expected = self.network.evaluate(&inputs.collect::<Vec<_>>());
             for (found, expected) in simulation.outputs.values.iter().zip(expected) {

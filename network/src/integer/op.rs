@@ -29,6 +29,8 @@ pub enum Op {
 pub struct Port {
     pub name: String,
     /// The model's own shape, without the batch axis.
+    pub model_shape: Vec<usize>,
+    /// The same elements in the same row-major order, with the axes that `order` needs.
     pub shape: Vec<usize>,
     /// The codes are the tensor transposed by `order` and flattened row-major.
     pub order: Vec<usize>,

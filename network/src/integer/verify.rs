@@ -66,8 +66,12 @@ fn verify_input(port: &Port, node: &Node) -> Result<(), Diagnostic> {
 }
 
 fn verify_port(port: &Port, node: &Node) -> Result<(), Diagnostic> {
-    let elements = limits::product(&port.shape, limits::GATHERED);
-    require(elements == Some(node.shape.elements()), "a port's shape is not its node's")?;
+    let holds_frame =
+        |shape| limits::product(shape, limits::GATHERED) == Some(node.shape.elements());
+    require(
+        holds_frame(&port.shape) && holds_frame(&port.model_shape),
+        "a port's shape is not its node's",
+    )?;
     let is_permutation = port.order.iter().copied().sorted().eq(0..port.shape.len());
     require(is_permutation, "a port's order is no permutation of its axes")?;
     let fits = |array: &ArrayD<f64>| {

@@ -31,7 +31,7 @@ impl Tensor<'_> {
 
 impl<'a> From<&'a Port> for Tensor<'a> {
     fn from(port: &'a Port) -> Self {
-        Self { name: &port.name, shape: &port.shape }
+        Self { name: &port.name, shape: &port.model_shape }
     }
 }
 

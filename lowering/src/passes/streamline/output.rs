@@ -33,9 +33,10 @@ impl Layer<'_> {
 
     /// A port whose codes stand for themselves, if one can express the layout.
     pub fn port(&self, layout: &Layout, shape: &[usize]) -> Option<Port> {
+        let model_shape = shape.to_vec();
         let (shape, order) = layout.port_axes(shape)?;
         let [scale, offset] = [1.0, 0.0].map(|x| ndarray::arr0(x).into_dyn());
         let (name, rounding) = (self.name.into(), Rounding::HalfEven);
-        Some(Port { name, shape, order, scale, offset, rounding })
+        Some(Port { name, model_shape, shape, order, scale, offset, rounding })
     }
 }

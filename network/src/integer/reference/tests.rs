@@ -7,6 +7,7 @@ use crate::scalar::Rounding;
 fn port(shape: &[usize], order: &[usize]) -> Port {
     Port {
         name: "x".into(),
+        model_shape: shape.to_vec(),
         shape: shape.into(),
         order: order.into(),
         scale: arr0(1.0).into_dyn(),
