@@ -5,6 +5,7 @@ use flow::tools::Finding;
 use flow::{Agreement, Emitted, Inspection, Outputs, RunOptions, Simulation};
 use itertools::Itertools;
 use lowering::Parallelism;
+use primitives::counted;
 
 /// A heading that starts with `>` has its column aligned to the right.
 fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -18,10 +19,6 @@ fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Stri
         }
     }
     table.trim_fmt() + "\n"
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn emitted(Emitted { design, report }: &Emitted) -> String {
