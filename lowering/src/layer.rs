@@ -25,7 +25,7 @@ pub enum Core<'g> {
 
 #[derive(Debug)]
 pub struct Layer<'g> {
-    /// Unique, and a legal identifier.
+    /// Unique, and fit to follow a prefix in an identifier.
     pub name: String,
     /// What the model calls it.
     pub source: &'g str,

@@ -12,7 +12,7 @@ use primitives::Sequencer;
 use primitives::stream::Fifo;
 use primitives::window::{Geometry, Window};
 
-use crate::stage::{self, Feed, Reader, Stage};
+use crate::stage::{self, Body, Feed, Reader, Stage};
 
 /// A converter's pace is uneven: it takes a beat up to this many beats' time late,
 const CONVERTER_DELAY: usize = 3;
@@ -43,11 +43,13 @@ impl Care {
     }
 }
 
-/// Sizes a stage's buffers, given its operands' offsets. Returns its own.
+/// Sizes a stage's buffers and adds its body, given its operands' offsets. Returns its own.
 pub fn fit(stage: &mut Stage, offsets: &[f64], interval: usize, care: Care) -> f64 {
     let each = |count: usize| interval as f64 / count as f64;
-    let Some(body) = stage.body else { return 0.0 };
-    let results = body.sequencer.results;
+    if stage.feeds.iter().all(|feed| feed.reader.is_none()) {
+        return 0.0;
+    }
+    let (results, _) = stage.layer.results(stage.choice.parallelism);
     let is_join = stage.feeds.len() > 1;
     let job_time = each(stage.output.vectors());
     let busy_time = (job_time - HANDOVER as f64).max((results.count * results.steps) as f64);
@@ -101,17 +103,14 @@ pub fn fit(stage: &mut Stage, offsets: &[f64], interval: usize, care: Care) -> f
     }
 
     // A place in the FIFO is spent from the first step of a result until its beat has left.
-    stage.refresh_body(body.sequencer.credits);
-    let latency = stage.body.map_or(0, |body| body.latency);
-    let round_trip =
-        (latency + Sequencer::REFUND_LATENCY + HANDOVER) as f64 / each(stage.output.beats());
     let in_bursts = (3 + early_steps.div_ceil(results.steps)) * results.beats - results.last_beats;
-    let credits =
-        (round_trip.ceil() as usize + in_bursts + CONVERTER_DELAY + 1).next_power_of_two();
-    if let Some(body) = &mut stage.body {
-        body.sequencer.credits = credits;
-    }
-    start + latency as f64 + job_time / results.count as f64
+    let body = Body::new(stage, |latency| {
+        let round_trip =
+            (latency + Sequencer::REFUND_LATENCY + HANDOVER) as f64 / each(stage.output.beats());
+        (round_trip.ceil() as usize + in_bursts + CONVERTER_DELAY + 1).next_power_of_two()
+    });
+    stage.body = Some(body);
+    start + body.latency as f64 + job_time / results.count as f64
 }
 
 /// Sizes every stage for the interval of the slowest.

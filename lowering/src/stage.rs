@@ -242,7 +242,9 @@ impl Activator {
 }
 
 impl Body {
-    fn new(stage: &Stage, credits: usize) -> Self {
+    /// For feeds of their final size, which decides their latency. `credits` gives the FIFO's depth
+    /// for the body's own latency.
+    pub fn new(stage: &Stage, credits: impl FnOnce(usize) -> usize) -> Self {
         let Stage { layer, choice, target, output, .. } = *stage;
         let Parallelism { outputs, inputs, pixels, .. } = choice.parallelism;
         let (results, taps) =
@@ -293,13 +295,13 @@ impl Body {
             + serialiser.map_or(0, Serialiser::latency)
             + activator.map_or(0, |activator| activator.latency(target))
             + Fifo::LATENCY;
-        let sequencer = Sequencer { inputs: stage.feeds.len(), results, credits };
+        let sequencer = Sequencer { inputs: stage.feeds.len(), results, credits: credits(latency) };
         Self { sequencer, lead, array, reducer, serialiser, activator, latency }
     }
 }
 
 impl<'a> Stage<'a> {
-    /// The buffers are the smallest that work at all; [`crate::schedule`] sizes them for a rate.
+    /// Only the feeds so far: [`schedule::fit`] sizes them for a rate, and adds the body.
     pub fn new(
         layer: &'a Layer<'a>,
         choice: Choice,
@@ -309,15 +311,7 @@ impl<'a> Stage<'a> {
         let feeds = arrivals.iter().map(|&arrival| Feed::new(layer, choice.parallelism, arrival));
         let target = Target { technology, luts_per_block: choice.luts_per_block };
         let output = layer.layout(choice.parallelism);
-        let mut stage = Self { layer, choice, target, feeds: feeds.collect(), body: None, output };
-        stage.refresh_body(2);
-        stage
-    }
-
-    /// Derives the body from the feeds, whose latency changes with their size.
-    pub fn refresh_body(&mut self, credits: usize) {
-        self.body =
-            self.feeds.iter().any(|feed| feed.reader.is_some()).then(|| Body::new(self, credits));
+        Self { layer, choice, target, feeds: feeds.collect(), body: None, output }
     }
 
     pub fn weights_target(&self) -> Target<'a> {

@@ -14,7 +14,8 @@ pub const MOST_LANES: usize = 2048;
 /// Each needs a bank of the window, and a line of its Verilog.
 const MOST_TAPS_AND_PIXELS: usize = 256;
 /// A long chain needs no adders outside the DSP blocks; a short one has fewer, wider ROMs.
-const CHAINS: [usize; 2] = [16, 4];
+const LONG_CHAIN: usize = 16;
+const SHORT_CHAIN: usize = 4;
 /// The most products on either side of one multiplier.
 const MOST_PACKED: usize = 4;
 
@@ -82,7 +83,7 @@ fn tilings(layer: &Layer, options: &LayerOptions, interval: usize) -> Vec<Parall
 }
 
 fn packed_shapes(matrix: &Matrix, layer: &Layer, technology: &Technology) -> Vec<Packing> {
-    let shapes = iproduct!(1..=MOST_PACKED, 1..=MOST_PACKED, CHAINS);
+    let shapes = iproduct!(1..=MOST_PACKED, 1..=MOST_PACKED, [LONG_CHAIN, SHORT_CHAIN]);
     let packings = shapes.filter_map(|(pixels, outputs, chain)| {
         Packing::longest([pixels, outputs], chain, layer.operand, matrix.range, technology)
     });
@@ -133,12 +134,15 @@ pub fn candidates(
         let (steps, lanes) =
             (layer.results(tiling).0.steps, tiling.inputs * tiling.taps[0] * tiling.taps[1]);
         for &datapath in &datapaths {
-            let packed = match datapath {
-                Datapath::Chains(packing) => [packing.pixels, packing.outputs],
-                Datapath::Lookup => [1, 1],
+            let (packed, is_repeat) = match datapath {
+                Datapath::Chains(packing) => {
+                    // So few lanes make one short chain, whichever length is allowed.
+                    let long = Datapath::Chains(Packing { chain: LONG_CHAIN, ..packing });
+                    let is_short = packing.chain == SHORT_CHAIN && lanes <= SHORT_CHAIN;
+                    ([packing.pixels, packing.outputs], is_short && datapaths.contains(&long))
+                }
+                Datapath::Lookup => ([1, 1], false),
             };
-            let is_repeat = matches!(datapath, Datapath::Chains(packing) if packing.chain == CHAINS[1] && lanes <= packing.chain
-                && datapaths.contains(&Datapath::Chains(Packing { chain: CHAINS[0], ..packing })));
             if is_repeat || !tiling.pixels.is_multiple_of(packed[0]) {
                 continue;
             }
