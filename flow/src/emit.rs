@@ -2,7 +2,8 @@
 
 use network::integer::Graph;
 
-use crate::{Design, Observer, Options, Report, Result, model};
+use crate::design::Contents;
+use crate::{Design, Observer, Options, Platform, Report, Result, model};
 
 #[derive(Clone, Debug)]
 pub struct Emitted {
@@ -28,7 +29,7 @@ pub fn emit_graph(graph: Graph, options: &Options, observer: Observer) -> Result
     drop(plan);
 
     observer("writing the design folder".into());
-    let design = Design {
+    let mut design = Design {
         folder: options.folder().into(),
         top: hardware.top,
         files: hardware.files.iter().map(|file| file.name.clone()).collect(),
@@ -36,9 +37,19 @@ pub fn emit_graph(graph: Graph, options: &Options, observer: Observer) -> Result
         outputs: hardware.outputs,
         probes: hardware.probes,
         estimate: summary.estimate,
+        platform: None,
         graph,
     };
     let report = Report::new(&design.top, &target, summary);
-    design.write(hardware.files, &report)?;
+    let platform = Platform::new(&design, &hardware.files, target)?;
+    let contents = exports(&design, &platform, &hardware.files)?;
+    design.platform = Some(platform);
+    design.write(hardware.files, contents, &report)?;
     Ok(Emitted { design, report })
+}
+
+/// The files that join a design to its board. `rtl` are the accelerator's own.
+fn exports(_design: &Design, _platform: &Platform, _rtl: &[hdl::File]) -> Result<Contents> {
+    let contents = Contents::new();
+    Ok(contents)
 }

@@ -13,7 +13,7 @@ mod sim;
 pub mod tools;
 mod values;
 
-pub use design::{Design, Report};
+pub use design::{Design, Platform, Report};
 pub use emit::{Emitted, emit, emit_graph};
 pub use inspect::{Inspection, dump, inspect, stages};
 pub use options::{Budget, Options};

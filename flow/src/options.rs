@@ -22,6 +22,7 @@ const DEFAULT_PERCENT: f64 = 80.0;
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     pub model: Option<PathBuf>,
+    /// A board's name, or its TOML file.
     pub board: Option<String>,
     /// The design folder.
     pub output: Option<PathBuf>,
@@ -47,7 +48,7 @@ pub struct Budget {
 
 /// Options with every default filled in and every value checked.
 pub(crate) struct Target {
-    pub board: &'static Board,
+    pub board: Board,
     pub clock_mhz: f64,
     pub request: Request,
 }
@@ -78,7 +79,12 @@ impl Options {
             )
         })?;
         let folder = file.parent().unwrap_or(file);
+        let board = |board: &String| match is_toml(Path::new(board)) {
+            true => folder.join(board).to_string_lossy().into_owned(),
+            false => board.clone(),
+        };
         Ok(Self {
+            board: options.board.as_ref().map(board),
             model: options.model.as_ref().map(|model| folder.join(model)),
             output: Some(folder.join(options.folder())),
             ..options
@@ -140,15 +146,15 @@ impl Options {
         let clock_mhz = positive("clock", self.clock.unwrap_or(board.clock_mhz))?;
         let request = Request {
             goal: self.goal(clock_mhz)?,
-            budget: self.budget.within(board)?,
+            budget: self.budget.within(&board)?,
             capacity: board.capacity,
-            technology: board.technology(),
+            technology: board.family.technology(),
             layers: self.layers.clone(),
         };
         Ok(Target { board, clock_mhz, request })
     }
 
-    fn find_board(&self) -> Result<&'static Board> {
+    fn find_board(&self) -> Result<Board> {
         let known = boards::all().iter().map(|board| &board.name).join(", ");
         let Some(name) = &self.board else {
             return refuse(
@@ -156,7 +162,17 @@ impl Options {
                 format!("pass --board, or set `board` in hdlgen.toml, to one of {known}"),
             );
         };
-        boards::find(name).or_else(|unknown| match unknown.suggestion {
+        if is_toml(Path::new(name)) {
+            return Board::parse(Path::new(name), &files::read(Path::new(name))?).or_else(
+                |fault| {
+                    refuse(
+                        format!("{name}: {fault}"),
+                        "`hdlgen boards NAME` prints a file to start from",
+                    )
+                },
+            );
+        }
+        boards::find(name).cloned().or_else(|unknown| match unknown.suggestion {
             Some(nearest) => refuse(unknown.to_string(), format!("did you mean {nearest:?}?")),
             None => refuse(unknown.to_string(), format!("the boards are {known}")),
         })
@@ -186,7 +202,11 @@ pub(crate) fn project_file(path: &Path) -> Option<PathBuf> {
     if path.is_dir() {
         return Some(path.join(PROJECT_FILE));
     }
-    path.extension()?.eq_ignore_ascii_case("toml").then(|| path.into())
+    is_toml(path).then(|| path.into())
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 fn positive(name: &str, value: f64) -> Result<f64> {

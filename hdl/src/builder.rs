@@ -5,16 +5,17 @@ use std::rc::Rc;
 use crate::check::check;
 use crate::expr::{Expr, Kind, Type, cat};
 use crate::module::{
-    Array, Connection, Instance, Item, Memory, Module, Netlist, Parameter, ParameterValue, Port,
-    Register, Section, Signal, Storage, Word,
+    Array, CLOCK, Connection, Instance, Item, Memory, Module, Netlist, Parameter, ParameterValue,
+    Port, RESET, Register, Section, Signal, Storage, Word,
 };
 use crate::ops::Operand;
 use crate::size::{Size, Term};
 use crate::{Error, Result};
 
-/// The clock and the reset are implicit: a module gets each as a port if it needs it.
+/// The clock and the reset are implicit: a module gets each as a port if it needs it. An instance
+/// gets another one from a connection named `aclk` or `aresetn`.
 pub struct Builder {
-    netlist: Netlist,
+    pub(crate) netlist: Netlist,
 }
 
 impl Builder {
@@ -64,6 +65,12 @@ impl Builder {
 
     fn parameter(&mut self, value: ParameterValue, note: &str) {
         self.netlist.parameters.push(Parameter { value, note: note.to_owned() });
+    }
+
+    /// The implicit reset, as a signal: low while the module is in reset.
+    pub fn reset_n(&mut self) -> Expr {
+        self.netlist.has_reset = true;
+        Expr::new(1, Kind::Signal(RESET.to_owned()))
     }
 
     pub fn input(&mut self, name: &str, ty: impl Into<Type>) -> Expr {
@@ -245,14 +252,12 @@ impl Builder {
             self.section("Bits that are left unread on purpose.");
             self.wire("unused", cat(unread));
         }
-        let (mut has_clock, mut has_reset) = (false, false);
+        let (mut has_clock, mut has_reset) = (false, self.netlist.has_reset);
         for item in self.netlist.items() {
             let (clock, reset) = match item {
                 Item::Register(register) => (true, register.reset.is_some()),
                 Item::Write { .. } => (true, false),
-                Item::Instance(Instance { modules, .. }) => {
-                    (modules[0].0.has_clock, modules[0].0.has_reset)
-                }
+                Item::Instance(instance) => (instance.inherits(CLOCK), instance.inherits(RESET)),
                 _ => (false, false),
             };
             has_clock |= clock;

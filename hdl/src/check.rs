@@ -138,6 +138,10 @@ impl<'a> Checker<'a> {
         }
         for indices in turns(loops) {
             for (port, expr) in connections {
+                if module.0.implicit_ports().contains(port.as_str()) {
+                    self.value(expr, 1, &format!("{name}.{port}"))?;
+                    continue;
+                }
                 let port = module.0.port(port).ok_or(format!("{name} has no port {port}"))?;
                 let (wanted, given) = (port.signal.ty.width.get(), expr.width());
                 require(wanted == given, || {
@@ -172,6 +176,7 @@ impl<'a> Checker<'a> {
 
     fn read(&mut self, expr: &Expr, indices: &Indices) -> Checked {
         let fault = match expr.kind() {
+            Kind::Signal(name) if name == RESET => return Ok(()),
             Kind::Signal(_) | Kind::Slice { .. } => {
                 let (state, bits) = self.locate(expr, indices)?;
                 state.read[bits].fill(true);

@@ -18,6 +18,7 @@
 mod builder;
 mod check;
 mod expr;
+mod external;
 mod module;
 mod names;
 mod ops;
@@ -27,7 +28,8 @@ mod stream;
 
 pub use builder::Builder;
 pub use expr::{Expr, Type, cat};
-pub use module::{Connection, Memory, Module, Storage, Word};
+pub use external::Setting;
+pub use module::{Connection, Memory, Module, Storage, Terminal, Word};
 pub use names::identifier;
 pub use ops::Operand;
 pub use print::{File, print};

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use bitvec::vec::BitVec;
 
 use crate::expr::{Expr, Kind, Type};
+use crate::external::External;
 use crate::ops::Operand;
 use crate::size::{Size, Term, bits_for};
 
@@ -25,6 +26,26 @@ impl Module {
     pub fn name(&self) -> &str {
         &self.0.name
     }
+
+    /// Every port in the order of its declaration, the clock and the reset first.
+    pub fn ports(&self) -> Vec<Terminal<'_>> {
+        let implicit =
+            self.0.implicit_ports().map(|name| Terminal { name, width: 1, is_output: false });
+        let declared = self.0.ports.iter().map(|Port { signal, is_output }| Terminal {
+            name: &signal.name,
+            width: signal.ty.width.get(),
+            is_output: *is_output,
+        });
+        implicit.chain(declared).collect()
+    }
+}
+
+/// A port, seen from outside its module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Terminal<'a> {
+    pub name: &'a str,
+    pub width: usize,
+    pub is_output: bool,
 }
 
 #[derive(Debug, Default)]
@@ -40,6 +61,7 @@ pub(crate) struct Netlist {
     pub keeps_hierarchy: bool,
     pub has_clock: bool,
     pub has_reset: bool,
+    pub external: Option<External>,
 }
 
 impl Netlist {
@@ -64,6 +86,10 @@ impl Netlist {
             Item::Memory(Memory(array)) => array.contents.as_deref(),
             _ => None,
         })
+    }
+
+    pub fn implicit_ports(&self) -> impl Iterator<Item = &'static str> + use<> {
+        [self.has_clock.then_some(CLOCK), self.has_reset.then_some(RESET)].into_iter().flatten()
     }
 
     pub fn port(&self, name: &str) -> Option<&Port> {
@@ -195,4 +221,16 @@ pub(crate) struct Instance {
     /// Indices of the generate loops around it, outermost first.
     pub loops: Vec<Size>,
     pub connections: Vec<Connection>,
+}
+
+impl Instance {
+    pub fn connection(&self, port: &str) -> Option<&Expr> {
+        self.connections.iter().find(|(name, _)| name == port).map(|(_, expr)| expr)
+    }
+
+    /// Whether it takes the clock, or the reset, of the module around it.
+    pub fn inherits(&self, implicit: &str) -> bool {
+        self.modules[0].0.implicit_ports().any(|port| port == implicit)
+            && self.connection(implicit).is_none()
+    }
 }

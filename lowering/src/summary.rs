@@ -62,6 +62,9 @@ pub struct StreamPort {
     pub lanes: usize,
     pub lane_stride: usize,
     pub tdata_bits: usize,
+    /// On an input, the output that rises when TLAST comes early or late.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 /// A layer's output inside the top module, on wires `<stream>_tdata`, `_tvalid` and `_tready`.

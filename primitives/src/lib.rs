@@ -21,6 +21,7 @@ pub mod window;
 
 pub use format::{Format, Layout, counted};
 pub use inlet::Inlet;
+pub use parts::counter::Counter;
 pub use reducer::{Fold, Reducer};
 pub use rescale::{Line, Rescale, Ties};
 pub use resources::Resources;

@@ -3,6 +3,7 @@
 mod folder;
 mod format;
 mod interface;
+mod platform;
 mod report;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use folder::Contents;
 pub(crate) use interface::{Interface, nested};
+pub use platform::Platform;
 pub use report::Report;
 
 use crate::options::project_file;
@@ -34,6 +36,9 @@ pub struct Design {
     pub outputs: Vec<StreamPort>,
     pub probes: Vec<Probe>,
     pub estimate: Estimate,
+    /// Absent from a folder that has only the accelerator's Verilog.
+    #[serde(default)]
+    pub platform: Option<Platform>,
     pub graph: Graph,
 }
 
@@ -97,8 +102,14 @@ impl Design {
         self.files.iter().map(String::as_str).filter(|name| name.ends_with(".v"))
     }
 
-    pub(crate) fn write(&self, rtl: Vec<hdl::File>, report: &Report) -> Result<()> {
-        let mut contents = sim::standalone_bench(self)?;
+    /// `contents` are the files that join the design to its board.
+    pub(crate) fn write(
+        &self,
+        rtl: Vec<hdl::File>,
+        mut contents: Contents,
+        report: &Report,
+    ) -> Result<()> {
+        contents.extend(sim::standalone_bench(self)?);
         contents.extend(rtl.into_iter().map(|file| (format!("rtl/{}", file.name), file.text)));
         contents.insert("interface.json".into(), format::pretty(&Interface::of(self))?);
         contents.insert("report.json".into(), format::pretty(report)?);

@@ -27,7 +27,7 @@ impl Report {
             generator: super::GENERATOR,
             top: top.into(),
             board: target.board.name.clone(),
-            part: target.board.part.clone(),
+            part: target.board.part.to_string(),
             capacity: target.board.capacity,
             budget: target.request.budget,
             clock_mhz: target.clock_mhz,

@@ -39,6 +39,11 @@ struct Printer {
 impl Printer {
     fn visit(&mut self, module: &Module, rom_file: String) -> Result<()> {
         let netlist = &*module.0;
+        if let Some(external) = &netlist.external {
+            let mut files = external.files.iter().cloned();
+            return files
+                .try_for_each(|File { name, text }| self.add(netlist, name, text.clone(), text));
+        }
         if self.visited.insert(Rc::as_ptr(&module.0)) {
             let text = module::print(netlist, &rom_file);
             self.add(netlist, format!("{}.v", netlist.name), text.whole, text.without_defaults)?;

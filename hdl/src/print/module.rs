@@ -11,6 +11,7 @@ use super::expr::{Writer, literal};
 use super::layout::{Text, tied};
 use super::rom_suffix;
 use crate::expr::{Expr, Kind};
+use crate::external::Setting;
 use crate::module::{
     Array, CLOCK, Instance, Item, Netlist, ParameterValue, RESET, Register, Section, Signal,
     Storage,
@@ -97,8 +98,12 @@ fn comma_separated<'a>(
     rows
 }
 
-fn implicit_ports(netlist: &Netlist) -> impl Iterator<Item = &'static str> {
-    [netlist.has_clock.then_some(CLOCK), netlist.has_reset.then_some(RESET)].into_iter().flatten()
+fn setting(value: &Setting) -> String {
+    match value {
+        Setting::Integer(number) => number.to_string(),
+        Setting::Real(number) => format!("{number:?}"),
+        Setting::Text(text) => format!("{text:?}"),
+    }
 }
 
 impl Printer<'_> {
@@ -110,7 +115,9 @@ impl Printer<'_> {
 
     fn ports(&mut self) -> String {
         self.writer.in_port_list = true;
-        let implicit = implicit_ports(self.netlist)
+        let implicit = self
+            .netlist
+            .implicit_ports()
             .map(|name| (["input", "wire", "", name].map(String::from).to_vec(), ""));
         let netlist = self.netlist;
         let declared = netlist.ports.iter().map(|port| {
@@ -347,7 +354,7 @@ impl Printer<'_> {
     }
 
     fn instance(&mut self, text: &mut Text, instance: &Instance) {
-        let Instance { name, modules, loops, connections } = instance;
+        let Instance { name, modules, loops, .. } = instance;
         let module = &modules[0];
         let second = modules.get(1).unwrap_or(module).0.generics();
         let settings = module.0.generics().zip(second).map(|((name, first, _), (_, next, _))| {
@@ -359,15 +366,16 @@ impl Printer<'_> {
             Some(_) => tied(&format!(r#".FILE({{"{parent}", ROM_SET, "{suffix}"}})"#)),
             None => format!(r#".FILE("{parent}{suffix}")"#),
         });
-        let settings = settings.chain(file).join(", ");
+        let fixed = module.0.external.iter().flat_map(|external| &external.settings);
+        let fixed = fixed.map(|(name, value)| format!(".{name}({})", setting(value)));
+        let settings = settings.chain(file).chain(fixed).join(", ");
         let settings = if settings.is_empty() { settings } else { format!("#({settings}) ") };
 
-        let implicit = implicit_ports(&module.0).map(|port| (port, port.to_owned()));
-        let wired = module.0.ports.iter().filter_map(|port| {
-            let (port, expr) = connections.iter().find(|(name, _)| *name == port.signal.name)?;
-            Some((&**port, self.writer.expr(expr)))
+        let pins = module.ports().into_iter().map(|port| match instance.connection(port.name) {
+            Some(expr) => (port.name, self.writer.expr(expr)),
+            None => (port.name, port.name.to_owned()),
         });
-        let pins = implicit.chain(wired).collect_vec();
+        let pins = pins.collect_vec();
         let inline = pins.iter().map(|(port, expr)| format!(".{port}({expr})")).join(", ");
         let call = format!("{name} ({inline});");
         if text.fits(&format!("    {call}")) && pins.len() <= 4 {

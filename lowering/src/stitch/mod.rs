@@ -77,6 +77,7 @@ fn stream_port(stage: &Stage, port: String) -> StreamPort {
     let (layout, format) = (stage.output, stage.output.format);
     let (lane_stride, tdata_bits) = (stage.port().lane_stride(), stage.port().tdata_bits());
     StreamPort {
+        error: matches!(stage.layer.core, Core::Input).then(|| format!("{port}_error")),
         port,
         bits: format.bits,
         signed: format.signed,
@@ -104,7 +105,7 @@ fn top_module<'p>(
         ],
     );
     let mut pins = vec![Vec::new(); stages.len()];
-    for (n, StreamPort { port, tdata_bits, .. }) in ports {
+    for (n, StreamPort { port, tdata_bits, error, .. }) in ports {
         let (stage, tlast) = (&stages[*n], format!("{port}_tlast"));
         let (side, stream, tlast) = match stage.layer.core {
             Core::Input => ("s", m.input_stream(port, *tdata_bits), m.input(&tlast, 1)),
@@ -113,6 +114,11 @@ fn top_module<'p>(
         m.note(&stream.data, format!("{:?}: {}", stage.layer.source, stage.output.beat()));
         pins[*n].extend(stream.to(side));
         pins[*n].push((format!("{side}_tlast"), tlast));
+        if let Some(error) = error {
+            let error = m.output(error, 1);
+            m.note(&error, "TLAST has come early or late since the reset");
+            pins[*n].push(("error".to_owned(), error));
+        }
     }
 
     let mut branches: Vec<Vec<Stream>> = Vec::new();

@@ -47,7 +47,7 @@ impl Port {
     }
 
     pub fn input_cost(self) -> Resources {
-        RegisterSlice { width: self.layout.beat_bits() }.cost()
+        self.output_cost() + Resources::logic(4, 2)
     }
 
     pub fn output_cost(self) -> Resources {
@@ -57,17 +57,19 @@ impl Port {
 
     pub fn build_input(self, site: &Site) -> Result<Module> {
         let mut m = site.module(
-            "Input port: registers the stream and drops the bits between its codes. Frames are \
-             told apart by counting beats, so TLAST is not read.",
+            "Input port: registers the stream, drops the bits between its codes, and makes one frame of \
+             each packet. After an early TLAST it repeats the last beat until the frame is full. After \
+             a missing one it drops beats up to the next TLAST. Either raises `error` until a reset.",
             &self.facts(),
         );
         let width = self.layout.beat_bits();
         let mut input = m.input_stream("s", self.tdata_bits());
-        m.input("s_tlast", 1);
+        let tlast = m.input("s_tlast", 1);
         let output = m.output_stream("m", width);
+        let error = m.output("error", 1);
 
         let (lane, bits) = (Size::index("lane", self.layout.lanes()), self.layout.format.bits);
-        input.data = if bits == self.lane_stride() {
+        let codes = if bits == self.lane_stride() {
             input.data.slice(0, width)
         } else {
             let codes = m.net("codes", width);
@@ -75,15 +77,24 @@ impl Port {
             m.assign_each(&[&lane], &codes.lane(&lane, bits), code);
             codes
         };
+        input.data = cat([codes, tlast]);
+        let held = m.stream("held", width + 1);
+        let slice = RegisterSlice { width: width + 1 }.build(site)?;
+        m.instance("slice", &slice, [input.to("s"), held.to("m")].concat());
+
+        m.section("TLAST travels through the slice above the codes.");
+        let (mut codes, marked) = (held.data.slice(0, width), m.wire("marked", held.data.msb()));
+        let dropping = m.net("dropping", 1);
+        let beat = Counter::new(&mut m, "beat", self.layout.beats(), &output.moves());
         // Layers deal with spare channels themselves, but take spare pixels to hold legal codes.
         if !self.layout.columns.is_multiple_of(self.layout.pixel_lanes) {
-            m.section("Lanes past the end of the frame become zero.");
-            let beat = Counter::new(&mut m, "beat", self.layout.beats(), &input.moves());
-            input.data =
-                conform(&mut m, &input.data, self.flat(), self.layout.format, 0, &beat.last);
+            codes = conform(&mut m, &codes, self.flat(), self.layout.format, 0, &beat.last);
         }
-        let slice = RegisterSlice { width }.build(site)?;
-        m.instance("slice", &slice, [input.to("s"), output.to("m")].concat());
+        m.assign(&output.data, codes);
+        m.assign(&output.valid, &held.valid & !&dropping);
+        m.assign(&held.ready, &dropping | (&output.ready & (!&marked | &beat.last)));
+        m.register(&dropping).reset(0).when(&held.moves(), !&marked & (&dropping | &beat.last));
+        m.register(&error).reset(0).when(&(output.moves() & (&marked ^ &beat.last)), 1);
         m.finish()
     }
 

@@ -1,0 +1,119 @@
+//! What a board's TOML file holds.
+
+use std::path::Path;
+
+use constraints::{Level, Token};
+use primitives::Resources;
+use serde::{Deserialize, Serialize};
+
+use crate::Family;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Board {
+    /// By default, the stem of the board's file.
+    #[serde(default)]
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    pub part: Token,
+    pub family: Family,
+    /// The clock of a design that asks for no other.
+    pub clock_mhz: f64,
+    pub capacity: Resources,
+    /// The board's name in openFPGALoader.
+    pub loader: Option<Token>,
+    pub nextpnr: Option<Nextpnr>,
+    pub pins: Option<Pins>,
+    pub vivado: Option<Vivado>,
+}
+
+/// The part, as nextpnr and the packer name it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Nextpnr {
+    pub device: Token,
+    pub package: Option<Token>,
+    pub speed: Option<u8>,
+}
+
+/// What the UART shell connects to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pins {
+    pub clock: Token,
+    /// Of the oscillator on that pin.
+    pub clock_mhz: f64,
+    /// Into the FPGA.
+    pub rx: Token,
+    pub tx: Token,
+    pub reset: Option<Button>,
+    #[serde(default = "lvcmos33")]
+    pub standard: Token,
+}
+
+fn lvcmos33() -> Token {
+    "LVCMOS33".parse().expect("it is a token")
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Button {
+    pub site: Token,
+    /// Its level while it is pressed.
+    pub active: Level,
+    /// Whether the FPGA must pull it to the other level.
+    #[serde(default)]
+    pub pull: bool,
+    pub standard: Option<Token>,
+}
+
+/// A Zynq board, for which a block design is written.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Vivado {
+    pub processor: Processor,
+    /// Without its version, which differs between installations.
+    pub board_part: Token,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Processor {
+    #[serde(rename = "zynq-7000")]
+    Zynq7000,
+    ZynqUltrascalePlus,
+}
+
+impl Board {
+    /// Reads the contents of a board's file.
+    pub fn parse(file: &Path, contents: &[u8]) -> Result<Self, String> {
+        let mut board: Self =
+            toml::from_slice(contents).map_err(|error| error.to_string().trim_end().to_owned())?;
+        if board.name.is_empty() {
+            board.name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        }
+        board.verify().map(|()| board)
+    }
+
+    pub fn verify(&self) -> Result<(), String> {
+        let oscillator = self.pins.iter().map(|pins| ("pins.clock_mhz", pins.clock_mhz));
+        let Resources { lut, ff, dsp, bram } = self.capacity;
+        let positive = [("clock_mhz", self.clock_mhz), ("capacity.lut", lut), ("capacity.ff", ff)];
+        for (key, value) in positive.into_iter().chain(oscillator) {
+            if !(value > 0.0 && value.is_finite()) {
+                return Err(format!("`{key}` is {value}, and must be above zero"));
+            }
+        }
+        for (key, value) in [("capacity.dsp", dsp), ("capacity.bram", bram)] {
+            if !(value >= 0.0 && value.is_finite()) {
+                return Err(format!("`{key}` is {value}, and must be zero or more"));
+            }
+        }
+        match (self.family.is_amd(), &self.nextpnr, &self.vivado) {
+            (true, Some(_), _) => Err(format!("`nextpnr` does not apply to {}", self.family)),
+            (false, _, Some(_)) => Err(format!("`vivado` does not apply to {}", self.family)),
+            _ => Ok(()),
+        }
+    }
+}
