@@ -8,6 +8,8 @@ pub struct Core {
     pub top: String,
     /// A host reads it back, to know that it talks to this design.
     pub hash: u32,
+    /// Cycles between frames at full rate.
+    pub interval: u64,
     pub inputs: Vec<CorePort>,
     pub outputs: Vec<CorePort>,
     pub technology: Technology,

@@ -11,6 +11,6 @@ pub use self::core::{Core, CorePort};
 
 pub use board::{Board, Nextpnr, Pins, Processor, Vivado};
 pub use catalogue::{UnknownBoard, all, find, source};
-pub use dma::Dma;
+pub use dma::{Dma, Flag, Register};
 pub use family::Family;
 pub use words::Words;

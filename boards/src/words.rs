@@ -30,9 +30,34 @@ impl Words<'_> {
         self.core.outputs.iter().map(|port| port.words(self.output_bits)).sum()
     }
 
+    /// The least cycles that a frame's words take to enter.
+    pub fn input_cycles(self) -> usize {
+        let sides = self.core.inputs.iter().map(|port| layouts(port, self.input_bits).into());
+        sides
+            .filter_map(converter)
+            .map(Converter::cycles_per_vector)
+            .fold(self.input_words(), Ord::max)
+    }
+
+    pub fn output_cycles(self) -> usize {
+        let sides = self.core.outputs.iter().map(|port| layouts(port, self.output_bits));
+        let converters = sides.filter_map(|(word, beat)| converter([beat, word]));
+        converters.map(Converter::cycles_per_vector).fold(self.output_words(), Ord::max)
+    }
+
     /// A module with streams `s` and `m`, and `m_tlast` on each frame's last word. Bits that hold no
     /// code are ignored on `s`, and zero on `m`.
     pub fn build(self, site: &Site) -> Result<Module> {
+        self.build_with(site, false)
+    }
+
+    /// As [`Self::build`], but where tensors share a stream each has room for two frames. One then
+    /// crosses the stream while the core works on the other, which keeps the core's frame rate.
+    pub fn build_overlapped(self, site: &Site) -> Result<Module> {
+        self.build_with(site, true)
+    }
+
+    fn build_with(self, site: &Site, overlapped: bool) -> Result<Module> {
         let frame = |words, bits| format!("{} of {bits} bits a frame", counted(words, "word"));
         let mut m = site.module(
             "The accelerator between two streams of words. A frame is its tensors one after another, \
@@ -45,14 +70,20 @@ impl Words<'_> {
         let input = m.input_stream("s", self.input_bits);
         let output = m.output_stream("m", self.output_bits);
         let tlast = m.output("m_tlast", 1);
-        let mut pins = self.unpack(&mut m, site, &input)?;
-        pins.extend(self.pack(&mut m, site, &output, &tlast)?);
+        let mut pins = self.unpack(&mut m, site, &input, overlapped)?;
+        pins.extend(self.pack(&mut m, site, &output, &tlast, overlapped)?);
         m.section("");
         m.instance("core", &self.core.module(), pins);
         m.finish()
     }
 
-    fn unpack(self, m: &mut Builder, site: &Site, input: &Stream) -> Result<Vec<Connection>> {
+    fn unpack(
+        self,
+        m: &mut Builder,
+        site: &Site,
+        input: &Stream,
+        overlapped: bool,
+    ) -> Result<Vec<Connection>> {
         let (ports, bits) = (&self.core.inputs, self.input_bits);
         let turn = Turn::new(m, "input", ports, bits, &input.moves());
         let (mut pins, mut readies) = (Vec::new(), Vec::new());
@@ -63,9 +94,9 @@ impl Words<'_> {
             m.assign(&words.data, &input.data);
             m.assign(&words.valid, &input.valid & &turn.active[n]);
             readies.push(words.ready.clone());
-            if n + 1 < ports.len() {
+            if let Some(frames) = waiting(ports, n + 1 == ports.len(), overlapped) {
                 let queued = m.stream(&format!("{name}_queued"), bits);
-                self.buffer(m, site, port, &words, &queued)?;
+                self.buffer(m, site, port, frames, &words, &queued)?;
                 words = queued;
             }
             let (word, beat) = layouts(port, bits);
@@ -86,6 +117,7 @@ impl Words<'_> {
         site: &Site,
         output: &Stream,
         tlast: &Expr,
+        overlapped: bool,
     ) -> Result<Vec<Connection>> {
         let (ports, bits) = (&self.core.outputs, self.output_bits);
         let turn = Turn::new(m, "output", ports, bits, &output.moves());
@@ -100,9 +132,9 @@ impl Words<'_> {
             let beats = Stream { data: beats.data.slice(0, beat.beat_bits()), ..beats };
             let mut words = m.stream(&format!("{name}_word"), bits);
             regroup(m, site, port, [beat, word], &beats, &words)?;
-            if n > 0 {
+            if let Some(frames) = waiting(ports, n == 0, overlapped) {
                 let queued = m.stream(&format!("{name}_queued"), bits);
-                self.buffer(m, site, port, &words, &queued)?;
+                self.buffer(m, site, port, frames, &words, &queued)?;
                 words = queued;
             }
             m.assign(&words.ready, &output.ready & &turn.active[n]);
@@ -118,21 +150,27 @@ impl Words<'_> {
         Ok(pins)
     }
 
-    /// The core moves its tensors side by side, so all but one must wait here whole.
     fn buffer(
         self,
         m: &mut Builder,
         site: &Site,
         port: &CorePort,
+        frames: usize,
         from: &Stream,
         to: &Stream,
     ) -> Result<()> {
         let bits = from.data.width();
         let target = Target { technology: &self.core.technology, luts_per_block: LUTS_PER_BLOCK };
-        let fifo = Fifo::holding(port.words(bits), bits, false).build(site, target)?;
+        let fifo = Fifo::holding(frames * port.words(bits), bits, false).build(site, target)?;
         m.instance(&format!("{}_fifo", port.name), &fifo, [from.to("s"), to.to("m")].concat());
         Ok(())
     }
+}
+
+/// The frames that a tensor's buffer holds. The core moves its tensors side by side, so all but one
+/// must wait whole.
+fn waiting(ports: &[CorePort], is_that_one: bool, overlapped: bool) -> Option<usize> {
+    if overlapped && ports.len() > 1 { Some(2) } else { (!is_that_one).then_some(1) }
 }
 
 /// Which tensor the next word belongs to.
@@ -184,21 +222,24 @@ fn layouts(port: &CorePort, word_bits: usize) -> (Layout, Layout) {
     (layout(word_bits), layout(port.lanes * port.lane_stride))
 }
 
+fn converter([input, output]: [Layout; 2]) -> Option<Converter> {
+    (input != output).then_some(Converter { input, channel_lanes: output.channel_lanes })
+}
+
 fn regroup(
     m: &mut Builder,
     site: &Site,
     port: &CorePort,
-    [input, output]: [Layout; 2],
+    sides: [Layout; 2],
     from: &Stream,
     to: &Stream,
 ) -> Result<()> {
-    if input == output {
+    let Some(converter) = converter(sides) else {
         m.assign(&to.data, &from.data);
         m.assign(&to.valid, &from.valid);
         m.assign(&from.ready, &to.ready);
         return Ok(());
-    }
-    let converter = Converter { input, channel_lanes: output.channel_lanes };
+    };
     let converter = converter.build(&site.child(&port.name))?;
     m.instance(
         &format!("{}_converter", port.name),

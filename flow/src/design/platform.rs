@@ -52,6 +52,7 @@ impl Design {
         Core {
             top: self.top.clone(),
             hash: platform.hash,
+            interval: self.estimate.interval,
             inputs: ports(self.graph.input_ports(), &self.inputs),
             outputs: ports(self.graph.output_ports(), &self.outputs),
             technology: platform.board.family.technology(),
