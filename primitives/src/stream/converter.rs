@@ -173,7 +173,7 @@ impl Converter {
         let held = m.net("held", shifter.input_bits);
         let entering = entering.resize(granules.pushed * granules.bits);
         m.register(&held).when(&push, cat([held.above(entering.width()), entering]));
-        let mut beat = shifter.build(&mut m, "shifted", &held, &offset).slice(0, to);
+        let mut beat = shifter.build(&mut m, "shifted", &held, &offset).resize(to);
         if let Some((last, bits)) = tail {
             let rest = held.above(held.width() - bits);
             beat = cat([last.select(&rest, beat.slice(0, bits)), beat.above(bits)]);
