@@ -3,7 +3,7 @@
 use network::integer::Graph;
 
 use crate::design::Contents;
-use crate::{Design, Observer, Options, Platform, Report, Result, model};
+use crate::{Design, Observer, Options, Platform, Report, Result, driver, model};
 
 #[derive(Clone, Debug)]
 pub struct Emitted {
@@ -49,7 +49,10 @@ pub fn emit_graph(graph: Graph, options: &Options, observer: Observer) -> Result
 }
 
 /// The files that join a design to its board. `rtl` are the accelerator's own.
-fn exports(_design: &Design, _platform: &Platform, _rtl: &[hdl::File]) -> Result<Contents> {
-    let contents = Contents::new();
+fn exports(design: &Design, platform: &Platform, _rtl: &[hdl::File]) -> Result<Contents> {
+    let mut contents = Contents::new();
+    if platform.board.vivado.is_some() {
+        contents.extend(driver::files(design, platform)?);
+    }
     Ok(contents)
 }

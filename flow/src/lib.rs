@@ -3,6 +3,7 @@
 //! Nothing here prints. Results are values, faults are `Diagnostics`, and long jobs call back.
 
 mod design;
+mod driver;
 mod emit;
 mod files;
 mod inspect;
@@ -10,6 +11,7 @@ mod model;
 mod options;
 mod run;
 mod sim;
+mod template;
 pub mod tools;
 mod values;
 

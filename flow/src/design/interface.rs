@@ -20,6 +20,8 @@ pub struct Interface<'a> {
 /// A tensor of the model, and the stream that carries it.
 #[derive(Serialize)]
 pub struct Stream<'a> {
+    #[serde(skip)]
+    pub tensor: &'a Port,
     name: &'a str,
     #[serde(flatten)]
     wires: &'a StreamPort,
@@ -38,6 +40,7 @@ impl<'a> Interface<'a> {
     pub fn of(design: &'a Design) -> Self {
         let streams = |ports: Vec<(&'a Port, Range)>, wires: &'a [StreamPort]| {
             let streams = ports.into_iter().zip(wires).map(|((port, range), wires)| Stream {
+                tensor: port,
                 name: &port.name,
                 wires,
                 shape: &port.shape,

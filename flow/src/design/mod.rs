@@ -1,7 +1,7 @@
 //! The design folder: what `emit` writes, and what the other commands read back.
 
 mod folder;
-mod format;
+pub(crate) mod format;
 mod interface;
 mod platform;
 mod report;
@@ -13,7 +13,7 @@ use network::integer::Graph;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use folder::Contents;
-pub(crate) use interface::{Interface, nested};
+pub(crate) use interface::{Interface, Stream, nested};
 pub use platform::Platform;
 pub use report::Report;
 

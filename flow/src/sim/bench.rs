@@ -2,17 +2,15 @@
 
 use itertools::Itertools;
 use lowering::{Probe, StreamPort};
-use minijinja::syntax::SyntaxConfig;
+use minijinja::context;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, context};
-use network::Diagnostic;
 use network::integer::{Graph, Range, Reference};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::design::{Contents, GENERATOR, Interface};
 use crate::values::Frame;
-use crate::{Design, Result};
+use crate::{Design, Result, template};
 
 /// The cycle on which an undisturbed run first raises TVALID.
 pub const FIRST_OFFER: u64 = 33;
@@ -50,13 +48,7 @@ pub fn render(design: &Design, probes: &[Probe]) -> Result<String> {
         first_offer => FIRST_OFFER,
         long_pause => estimate.latency.saturating_add(estimate.interval).max(200),
     };
-    let mut syntax = SyntaxConfig::builder();
-    let syntax = syntax.trim_blocks(true).keep_trailing_newline(true).build();
-    let mut templates = Environment::new();
-    templates.set_syntax(syntax.map_err(Diagnostic::internal)?);
-    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    let text = templates.render_str(include_str!("testbench.sv.j2"), variables);
-    Ok(text.map_err(Diagnostic::internal)?)
+    template::render(include_str!("testbench.sv.j2"), variables)
 }
 
 /// The name and text of each stream's file of codes.
