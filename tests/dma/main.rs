@@ -1,0 +1,8 @@
+//! The DMA wrapper and the drivers. The test benches are cocotb's, in `bench/`.
+
+mod harness;
+mod models;
+mod packing;
+mod public;
+mod sources;
+mod wrapper;
