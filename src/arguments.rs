@@ -34,8 +34,9 @@ Examples:
   hdlgen emit model.onnx --board zc706 --fastest --budget lut=20000,dsp=400
   hdlgen emit --board zcu102                  # in a folder with hdlgen.toml
 
-hdlgen.toml takes model, board, output, name, cycles, fps, fastest, clock and [budget], as above,
-and [layers.NAME] with outputs, inputs, taps, pixels, datapath and memory. The command line wins.")]
+hdlgen.toml takes model, board, output, name, cycles, fps, fastest, clock, baud and [budget], as
+above, and [layers.NAME] with outputs, inputs, taps, pixels, datapath and memory. The command line
+wins.")]
     Emit(Emit),
     /// Show a model's layers, or everything in it that is not supported
     #[command(after_help = "\
@@ -72,7 +73,7 @@ Examples:
 pub struct Project {
     /// A model, or a project: an hdlgen.toml or its folder [default: the project here]
     model: Option<PathBuf>,
-    /// The board, such as zcu102, pynq-z2 or ulx3s-85f
+    /// A board from `hdlgen boards`, or the TOML file of your own
     #[arg(long)]
     board: Option<String>,
     /// Find the smallest design that takes a frame every N cycles
@@ -84,7 +85,7 @@ pub struct Project {
     /// Find the fastest design within the budget
     #[arg(long, group = "goal")]
     fastest: bool,
-    /// The clock [default: the board's]
+    /// The clock; a PLL makes it, or comes as near as it can from below [default: the board's]
     #[arg(long, value_name = "MHZ")]
     clock: Option<f64>,
     /// Any of lut=N,ff=N,dsp=N,bram=N [default: 80% of the board]
@@ -111,12 +112,15 @@ pub struct Emit {
     /// The top module's name [default: the model's, or its folder's if it is called "model"]
     #[arg(long)]
     name: Option<String>,
+    /// The speed of the serial link, on a board that has one [default: 115200]
+    #[arg(long, value_name = "N")]
+    baud: Option<u32>,
 }
 
 impl Emit {
     pub fn options(self) -> flow::Result<Options> {
-        let given = Options { output: self.output, name: self.name, ..Options::default() };
-        Ok(given.or(self.project.options()?))
+        let Self { project, output, name, baud } = self;
+        Ok(Options { output, name, baud, ..Options::default() }.or(project.options()?))
     }
 }
 

@@ -44,6 +44,9 @@ pub struct Pins {
     pub clock: Token,
     /// Of the oscillator on that pin.
     pub clock_mhz: f64,
+    /// Whether `clock` is an iCE40 PLL's own pad, which no other logic can read once that PLL is used.
+    #[serde(default)]
+    pub pll_pad: bool,
     /// Into the FPGA.
     pub rx: Token,
     pub tx: Token,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use constraints::Format;
 use include_dir::{Dir, include_dir};
 use primitives::Technology;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,16 @@ impl Family {
     pub fn technology(self) -> Technology {
         let file = FAMILIES.get_file(format!("{self}.toml")).expect("each family has a file");
         toml::from_slice(file.contents()).expect("a family's file is valid")
+    }
+
+    pub fn constraint_format(self) -> Format {
+        match self {
+            Self::Ice40 => Format::Pcf,
+            Self::Ecp5 => Format::Lpf,
+            Self::Nexus => Format::Pdc,
+            Self::GowinGw2a => Format::Cst,
+            Self::Series7 | Self::Ultrascale | Self::UltrascalePlus | Self::Versal => Format::Xdc,
+        }
     }
 
     pub fn is_amd(self) -> bool {

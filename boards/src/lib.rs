@@ -5,6 +5,8 @@ mod catalogue;
 mod core;
 mod dma;
 mod family;
+mod pll;
+mod shell;
 mod words;
 
 pub use self::core::{Core, CorePort};
@@ -13,4 +15,13 @@ pub use board::{Board, Nextpnr, Pins, Processor, Vivado};
 pub use catalogue::{UnknownBoard, all, find, source};
 pub use dma::{Dma, Flag, Register};
 pub use family::Family;
+pub use shell::{Shell, protocol};
 pub use words::Words;
+
+/// Why a board cannot do what was asked, and what it can.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub struct Refusal {
+    pub cause: String,
+    pub help: String,
+}

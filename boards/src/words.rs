@@ -5,7 +5,7 @@
 
 use hdl::{Builder, Connection, Expr, Module, Result, Stream};
 use primitives::stream::{Converter, Fifo};
-use primitives::{Counter, Format, Layout, Site, Target, counted};
+use primitives::{Counter, Format, Layout, Resources, Site, Target, counted};
 
 use crate::{Core, CorePort};
 
@@ -43,6 +43,29 @@ impl Words<'_> {
         let sides = self.core.outputs.iter().map(|port| layouts(port, self.output_bits));
         let converters = sides.filter_map(|(word, beat)| converter([beat, word]));
         converters.map(Converter::cycles_per_vector).fold(self.output_words(), Ord::max)
+    }
+
+    /// Of the converters and buffers of `build`, without the core.
+    pub fn cost(self) -> Resources {
+        let technology = &self.core.technology;
+        let side = |ports: &[CorePort], bits: usize, is_input: bool| -> Resources {
+            let port = |(n, port): (usize, &CorePort)| {
+                let (word, beat) = layouts(port, bits);
+                let layouts = if is_input { [word, beat] } else { [beat, word] };
+                let frames = waiting(ports, n == if is_input { ports.len() - 1 } else { 0 }, false);
+                let buffer = frames.map(|frames| fifo(port, bits, frames).cost(self.target()));
+                Counter::cost(port.words(bits))
+                    + converter(layouts).map(|it| it.cost(technology)).unwrap_or_default()
+                    + buffer.unwrap_or_default()
+            };
+            ports.iter().enumerate().map(port).sum()
+        };
+        side(&self.core.inputs, self.input_bits, true)
+            + side(&self.core.outputs, self.output_bits, false)
+    }
+
+    fn target(&self) -> Target<'_> {
+        Target { technology: &self.core.technology, luts_per_block: LUTS_PER_BLOCK }
     }
 
     /// A module with streams `s` and `m`, and `m_tlast` on each frame's last word. Bits that hold no
@@ -159,9 +182,7 @@ impl Words<'_> {
         from: &Stream,
         to: &Stream,
     ) -> Result<()> {
-        let bits = from.data.width();
-        let target = Target { technology: &self.core.technology, luts_per_block: LUTS_PER_BLOCK };
-        let fifo = Fifo::holding(frames * port.words(bits), bits, false).build(site, target)?;
+        let fifo = fifo(port, from.data.width(), frames).build(site, self.target())?;
         m.instance(&format!("{}_fifo", port.name), &fifo, [from.to("s"), to.to("m")].concat());
         Ok(())
     }
@@ -220,6 +241,10 @@ fn layouts(port: &CorePort, word_bits: usize) -> (Layout, Layout) {
         format: Format::unsigned(unit),
     };
     (layout(word_bits), layout(port.lanes * port.lane_stride))
+}
+
+fn fifo(port: &CorePort, word_bits: usize, frames: usize) -> Fifo {
+    Fifo::holding(frames * port.words(word_bits), word_bits, false)
 }
 
 fn converter([input, output]: [Layout; 2]) -> Option<Converter> {

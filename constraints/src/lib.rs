@@ -26,6 +26,14 @@ pub enum Level {
     High,
 }
 
+impl std::ops::Not for Level {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        if self == Self::Low { Self::High } else { Self::Low }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Constraints<'a> {
     /// The port that the clock enters on.
@@ -53,6 +61,10 @@ impl Format {
             Self::Cst => "cst",
             Self::Pdc => "pdc",
         }
+    }
+
+    pub fn comment(self, text: &str) -> String {
+        format!("{} {text}\n", if self == Self::Cst { "//" } else { "#" })
     }
 
     pub fn write(self, constraints: &Constraints) -> String {

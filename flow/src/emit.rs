@@ -41,8 +41,10 @@ pub fn emit_graph(graph: Graph, options: &Options, observer: Observer) -> Result
         graph,
     };
     let report = Report::new(&design.top, &target, summary);
-    let platform = Platform::new(&design, &hardware.files, target)?;
-    let contents = exports(&design, &platform, &hardware.files)?;
+    let mut platform = Platform::new(&design, &hardware.files, &target)?;
+    let shell = target.shell.map(|shell| crate::shell::export(&design, &mut platform, &shell));
+    let mut contents = shell.transpose()?.unwrap_or_default();
+    contents.extend(exports(&design, &platform, &hardware.files)?);
     design.platform = Some(platform);
     design.write(hardware.files, contents, &report)?;
     Ok(Emitted { design, report })

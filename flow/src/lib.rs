@@ -10,6 +10,7 @@ mod inspect;
 mod model;
 mod options;
 mod run;
+mod shell;
 mod sim;
 mod template;
 pub mod tools;

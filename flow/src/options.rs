@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use boards::Board;
+use boards::{Board, Shell};
 use itertools::Itertools;
 use lowering::{Goal, LayerOptions, Request};
 use network::Diagnostic;
@@ -32,6 +32,8 @@ pub struct Options {
     pub fastest: bool,
     /// In MHz.
     pub clock: Option<f64>,
+    /// Of the UART shell.
+    pub baud: Option<u32>,
     pub budget: Budget,
     pub layers: BTreeMap<String, LayerOptions>,
 }
@@ -50,6 +52,7 @@ pub struct Budget {
 pub(crate) struct Target {
     pub board: Board,
     pub clock_mhz: f64,
+    pub shell: Option<Shell>,
     pub request: Request,
 }
 
@@ -105,6 +108,7 @@ impl Options {
             fps,
             fastest,
             clock: self.clock.or(defaults.clock),
+            baud: self.baud.or(defaults.baud),
             budget: Budget {
                 lut: self.budget.lut.or(defaults.budget.lut),
                 ff: self.budget.ff.or(defaults.budget.ff),
@@ -143,7 +147,11 @@ impl Options {
 
     pub(crate) fn target(&self) -> Result<Target> {
         let board = self.find_board()?;
-        let clock_mhz = positive("clock", self.clock.unwrap_or(board.clock_mhz))?;
+        let asked_mhz = positive("clock", self.clock.unwrap_or(board.clock_mhz))?;
+        let baud = self.baud.unwrap_or(Shell::DEFAULT_BAUD);
+        let shell = Shell::plan(&board, asked_mhz, baud)
+            .or_else(|refusal| refuse(refusal.cause, refusal.help))?;
+        let clock_mhz = shell.as_ref().map_or(asked_mhz, |shell| shell.clock_mhz);
         let request = Request {
             goal: self.goal(clock_mhz)?,
             budget: self.budget.within(&board)?,
@@ -151,7 +159,7 @@ impl Options {
             technology: board.family.technology(),
             layers: self.layers.clone(),
         };
-        Ok(Target { board, clock_mhz, request })
+        Ok(Target { board, clock_mhz, shell, request })
     }
 
     fn find_board(&self) -> Result<Board> {

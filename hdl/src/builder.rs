@@ -67,6 +67,12 @@ impl Builder {
         self.netlist.parameters.push(Parameter { value, note: note.to_owned() });
     }
 
+    /// The implicit clock, for an instance whose clock has another name.
+    pub fn clock(&mut self) -> Expr {
+        self.netlist.has_clock = true;
+        Expr::new(1, Kind::Signal(CLOCK.to_owned()))
+    }
+
     /// The implicit reset, as a signal: low while the module is in reset.
     pub fn reset_n(&mut self) -> Expr {
         self.netlist.has_reset = true;
@@ -252,7 +258,7 @@ impl Builder {
             self.section("Bits that are left unread on purpose.");
             self.wire("unused", cat(unread));
         }
-        let (mut has_clock, mut has_reset) = (false, self.netlist.has_reset);
+        let (mut has_clock, mut has_reset) = (self.netlist.has_clock, self.netlist.has_reset);
         for item in self.netlist.items() {
             let (clock, reset) = match item {
                 Item::Register(register) => (true, register.reset.is_some()),

@@ -176,7 +176,7 @@ impl<'a> Checker<'a> {
 
     fn read(&mut self, expr: &Expr, indices: &Indices) -> Checked {
         let fault = match expr.kind() {
-            Kind::Signal(name) if name == RESET => return Ok(()),
+            Kind::Signal(name) if name == CLOCK || name == RESET => return Ok(()),
             Kind::Signal(_) | Kind::Slice { .. } => {
                 let (state, bits) = self.locate(expr, indices)?;
                 state.read[bits].fill(true);

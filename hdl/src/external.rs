@@ -11,7 +11,9 @@ use crate::print::File;
 pub enum Setting {
     Integer(u32),
     Real(f64),
-    Text(&'static str),
+    Text(String),
+    /// Not a parameter, but an attribute of the instance, which is where nextpnr reads some.
+    Attribute(&'static str),
 }
 
 #[derive(Debug, Default)]

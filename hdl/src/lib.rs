@@ -15,6 +15,7 @@
 //! # Ok::<(), hdlgen_hdl::Error>(())
 //! ```
 
+mod bridge;
 mod builder;
 mod check;
 mod expr;
@@ -26,6 +27,7 @@ mod print;
 mod size;
 mod stream;
 
+pub use bridge::bridge;
 pub use builder::Builder;
 pub use expr::{Expr, Type, cat};
 pub use external::Setting;

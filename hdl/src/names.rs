@@ -33,7 +33,11 @@ const KEYWORDS: &str = "\
 pub(crate) fn is_legal(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && !KEYWORDS.split(' ').contains(&name)
+        && !is_keyword(name)
+}
+
+pub(crate) fn is_keyword(name: &str) -> bool {
+    KEYWORDS.split(' ').contains(&name)
 }
 
 /// Any text as a legal lower-case identifier. `prefix` starts it if it cannot stand alone. Of a

@@ -20,17 +20,20 @@ pub struct Platform {
     pub hash: u32,
     /// The Verilog files in `board/`, on a board with pins. Their top module is `<top>_board`.
     pub shell_files: Vec<String>,
+    /// Of that shell's serial line.
+    pub baud: Option<u32>,
 }
 
 impl Platform {
-    pub(crate) fn new(design: &Design, rtl: &[hdl::File], target: Target) -> Result<Self> {
+    pub(crate) fn new(design: &Design, rtl: &[hdl::File], target: &Target) -> Result<Self> {
         let files = rtl.iter().map(|file| digest(&file.text)).join("");
         let hash = digest(files + &format::compact(&Interface::of(design))?);
         Ok(Self {
-            board: target.board,
+            board: target.board.clone(),
             clock_mhz: target.clock_mhz,
             hash: u32::from_str_radix(&hash[..8], 16).expect("a digest is hexadecimal"),
             shell_files: Vec::new(),
+            baud: None,
         })
     }
 }

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use bitvec::field::BitField;
 
 pub(crate) use expr::describe;
+pub(crate) use module::banner;
 
 use crate::module::{Instance, Item, Module, Netlist, Word};
 use crate::{Error, Result};
