@@ -1,10 +1,14 @@
 //! The command line's grammar and help.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, value_parser};
-use flow::{Budget, Disturbances, Options, RunOptions, SimOptions, Simulator, Stimulus};
+use flow::{
+    Budget, BuildOptions, Disturbances, Options, ProgramOptions, RunOptions, SerialOptions,
+    SimOptions, Simulator, Stimulus,
+};
 
 /// Compiles a trained neural network to exact, readable Verilog.
 #[derive(Parser)]
@@ -14,7 +18,8 @@ use flow::{Budget, Disturbances, Options, RunOptions, SimOptions, Simulator, Sti
 Examples:
   hdlgen inspect model.onnx
   hdlgen emit model.onnx --board zcu102 -o design
-  hdlgen sim design --input x.npy"
+  hdlgen sim design --input x.npy
+  hdlgen build design"
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -26,7 +31,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Compile a model to a design folder: Verilog, interface, report and test bench
+    /// Compile a model to a design folder: Verilog, test bench, and what joins it to the board
     #[command(after_help = "\
 Examples:
   hdlgen emit model.onnx --board zcu102 -o design
@@ -45,12 +50,13 @@ Examples:
   hdlgen inspect model.onnx --after import
   hdlgen inspect model.onnx --after plan --board zcu102 --cycles 1000")]
     Inspect(Inspect),
-    /// Compute, bit for bit, what the hardware computes
+    /// Compute, bit for bit, what the hardware computes, here or on a board
     #[command(after_help = "\
 Examples:
   hdlgen run model.onnx --input x.csv
   hdlgen run design --input x.npy -o y.npy
-  hdlgen run model.onnx --input x.npy --expect y.npy")]
+  hdlgen run model.onnx --input x.npy --expect y.npy
+  hdlgen run design --input x.npy --port /dev/ttyUSB1")]
     Run(Run),
     /// Simulate a design's Verilog against the integer reference, and time it
     #[command(after_help = "\
@@ -60,6 +66,30 @@ Examples:
   hdlgen sim design --stall --reset --seed 7
   hdlgen sim design --simulator icarus --waveform design.vcd")]
     Sim(Sim),
+    /// Make a design's bitstream, with Yosys and nextpnr, or with Vivado for an AMD board
+    #[command(after_help = "\
+Examples:
+  hdlgen build design
+  hdlgen build design --synth-only
+
+The bitstream and result.json go to build/ in the design's folder, and the logs to build/work/.")]
+    Build(Build),
+    /// Load a design's bitstream into its board, with openFPGALoader
+    #[command(after_help = "\
+Examples:
+  hdlgen program design
+  hdlgen program design --flash -- --ftdi-serial FT4X1")]
+    Program(Program),
+    /// List the boards, or print one's file to start your own from
+    #[command(after_help = "\
+Examples:
+  hdlgen boards
+  hdlgen boards icebreaker > my-board.toml
+  hdlgen emit model.onnx --board my-board.toml")]
+    Boards {
+        /// A board to print, or a file to check
+        name: Option<String>,
+    },
     /// Say which outside tools were found, and how to install the others
     #[command(after_help = "\
 Examples:
@@ -149,6 +179,17 @@ pub struct Run {
     /// Replace the output file if it exists
     #[arg(long, requires = "output")]
     force: bool,
+    /// Run on the board at this serial port, which holds the design
+    #[arg(long, value_name = "DEVICE")]
+    port: Option<PathBuf>,
+    /// How much later than expected the board may reply [default: 1]
+    #[arg(long, value_name = "SECONDS", requires = "port", value_parser = seconds)]
+    timeout: Option<Duration>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number from 0.001 to 86400")
 }
 
 impl Run {
@@ -158,6 +199,7 @@ impl Run {
             expect: self.expect.clone(),
             output: self.output.clone(),
             overwrite: self.force,
+            serial: self.port.clone().map(|port| SerialOptions { port, slack: self.timeout }),
         }
     }
 }
@@ -218,5 +260,41 @@ impl Sim {
             waveform: self.waveform,
             overwrite: self.force,
         }
+    }
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// A design folder, or a project [default: the project here, or else design]
+    pub design: Option<PathBuf>,
+    /// Only count the accelerator's cells with Yosys; works for every board
+    #[arg(long)]
+    synth_only: bool,
+    /// Decides nextpnr's placement
+    #[arg(long, value_name = "N", default_value_t = BuildOptions::default().seed, conflicts_with = "synth_only")]
+    seed: u32,
+}
+
+impl Build {
+    pub fn options(self) -> BuildOptions {
+        BuildOptions { synth_only: self.synth_only, seed: self.seed }
+    }
+}
+
+#[derive(Args)]
+pub struct Program {
+    /// A design folder, or a project [default: the project here, or else design]
+    pub design: Option<PathBuf>,
+    /// Write the board's flash, so that the design survives a power cycle
+    #[arg(long)]
+    flash: bool,
+    /// More arguments for openFPGALoader
+    #[arg(last = true, value_name = "ARGUMENTS")]
+    extra: Vec<String>,
+}
+
+impl Program {
+    pub fn options(self) -> ProgramOptions {
+        ProgramOptions { flash: self.flash, extra: self.extra }
     }
 }

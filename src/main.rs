@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
 use clap::Parser;
-use flow::{Design, Observer};
+use flow::{Design, Observer, tools};
 use network::{Diagnostic, Diagnostics};
 use serde_json::{Value, json};
 
@@ -65,8 +65,11 @@ fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let answer = progress::shown_during(|observer| execute(command, observer));
-    answer.unwrap_or_else(Answer::from).print(json)
+    let is_long = matches!(command, Command::Build(_)) && !json;
+    let answer = tools::stop_on_interrupt()
+        .and_then(|()| progress::shown_during(is_long, |observer| execute(command, observer)));
+    let status = answer.unwrap_or_else(Answer::from).print(json);
+    if tools::was_interrupted() { tools::INTERRUPTED_STATUS.into() } else { status }
 }
 
 fn execute(command: Command, observer: Observer) -> flow::Result<Answer> {
@@ -90,21 +93,42 @@ fn execute(command: Command, observer: Observer) -> flow::Result<Answer> {
         }
         Command::Run(run) => {
             let options = run.options();
-            let (outputs, agreement) = flow::run(run.source.as_deref(), &options, observer)?;
-            let mut json = json!({ "samples": outputs.samples(), "expected": agreement });
-            if options.output.is_some() || agreement.is_some() {
-                return Ok(Answer::new(text::ran(outputs.samples(), &options, agreement), json));
+            let ran = flow::run(run.source.as_deref(), &options, observer)?;
+            let mut json = json!({ "samples": ran.outputs.samples(), "expected": ran.expected, "link": ran.traffic });
+            if options.output.is_some() || ran.expected.is_some() {
+                return Ok(Answer::new(text::ran(&ran, &options), json));
             }
-            json["outputs"] = json!(outputs);
-            Answer::new(text::outputs(&outputs), json)
+            json["outputs"] = json!(ran.outputs);
+            Answer::new(text::outputs(&ran.outputs) + &text::traffic(&ran), json)
         }
         Command::Sim(sim) => {
             let design = Design::locate(sim.design.as_deref())?;
             let simulation = flow::simulate(&design, &sim.options(), observer)?;
             Answer::new(text::simulation(&simulation), json!(simulation))
         }
+        Command::Build(build) => {
+            let design = Design::locate(build.design.as_deref())?;
+            let (built, missed) = flow::build(&design, &build.options(), observer)?;
+            let (text, json) = (text::built(&design, &built), json!(built));
+            Answer { text, json, errors: Vec::from_iter(missed) }
+        }
+        Command::Program(program) => {
+            let design = Design::locate(program.design.as_deref())?;
+            let bitstream = flow::program(&design, &program.options(), observer)?;
+            let bitstream = bitstream.to_string_lossy();
+            Answer::new(format!("loaded {bitstream}\n"), json!({ "bitstream": bitstream }))
+        }
+        Command::Boards { name } => {
+            let named = name.as_deref().map(|name| flow::find_board(Some(name))).transpose()?;
+            let shown = named.as_ref().map_or(boards::all(), std::slice::from_ref);
+            let source = name.and_then(|name| boards::source(&name));
+            Answer::new(
+                source.map_or_else(|| text::boards(shown), String::from),
+                json!({ "boards": shown }),
+            )
+        }
         Command::Doctor => {
-            let findings = flow::tools::doctor();
+            let findings = tools::doctor();
             Answer::new(text::findings(&findings), json!({ "tools": findings }))
         }
     })

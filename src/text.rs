@@ -1,8 +1,9 @@
 //! Each command's result, as a person reads it.
 
+use boards::Board;
 use comfy_table::{CellAlignment, Table, presets};
 use flow::tools::Finding;
-use flow::{Agreement, Emitted, Inspection, Outputs, RunOptions, Simulation};
+use flow::{Agreement, Built, Design, Emitted, Inspection, Outputs, Ran, RunOptions, Simulation};
 use itertools::Itertools;
 use lowering::Parallelism;
 use primitives::counted;
@@ -106,9 +107,18 @@ pub fn outputs(outputs: &Outputs) -> String {
     rows.collect()
 }
 
-pub fn ran(samples: usize, options: &RunOptions, expected: Option<Agreement>) -> String {
+pub fn ran(ran: &Ran, options: &RunOptions) -> String {
     let written = options.output.iter().map(|path| format!("wrote {}\n", path.display())).join("");
-    format!("ran {}\n{written}{}", counted(samples, "sample"), agreement(expected))
+    let samples = counted(ran.outputs.samples(), "sample");
+    format!("ran {samples}\n{}{written}{}", traffic(ran), agreement(ran.expected))
+}
+
+pub fn traffic(ran: &Ran) -> String {
+    ran.traffic.map_or_else(String::new, |traffic| {
+        let rate = ran.outputs.samples() as f64 / traffic.seconds;
+        let resent = counted(traffic.retries, "time");
+        format!("the board equals the reference: {rate:.1} samples a second, sent again {resent}\n")
+    })
 }
 
 fn agreement(agreement: Option<Agreement>) -> String {
@@ -147,4 +157,66 @@ pub fn findings(findings: &[Finding]) -> String {
         format!("{} ({}): {state}{details}\n", tool.program, tool.purpose)
     });
     entries.collect()
+}
+
+pub fn built(design: &Design, built: &Built) -> String {
+    let columns = [built.resources, built.estimate, built.capacity].map(|it| it.named());
+    let rows = (0..4).map(|row| {
+        let [(name, used), (_, estimate), (_, capacity)] = columns.map(|column| column[row]);
+        let share = format!("{:.0}%", 100.0 * used / capacity.max(0.5));
+        vec![name.into(), used.to_string(), estimate.to_string(), capacity.to_string(), share]
+    });
+    let mut lines = vec![table(&["", ">result", ">estimate", ">part", ">used"], rows)];
+    if !built.placed.is_empty() {
+        let sites =
+            built.placed.iter().map(|(kind, it)| format!("{kind} {}/{}", it.used, it.available));
+        lines.push(format!("placed: {}", sites.format(", ")));
+    }
+    let steps = built.steps.iter().map(|step| match step.reused {
+        true => format!("{} up to date", step.name),
+        false => format!("{} {} s", step.name, step.seconds),
+    });
+    lines.push(format!("steps: {}", steps.format(", ")));
+    match (built.timing_met, built.fmax_mhz) {
+        (Some(true), Some(fmax)) => {
+            let rate = built.clock_mhz * 1e6 / design.estimate.interval as f64;
+            let clock = built.clock_mhz;
+            lines.push(format!(
+                "timing met: {clock} MHz, and up to {fmax}; {rate:.0} frames a second"
+            ));
+        }
+        (None, _) => lines.push("these are Yosys's counts of the accelerator alone".into()),
+        _ => {}
+    }
+    lines.extend(
+        built.bitstream.iter().map(|it| format!("bitstream: {}", design.folder.join(it).display())),
+    );
+    lines.join("\n") + "\n"
+}
+
+pub fn boards(boards: &[Board]) -> String {
+    let rows = boards.iter().map(|board| {
+        let flow = match (board.family.is_amd(), board.nextpnr.is_some()) {
+            (true, _) => "Vivado",
+            (_, true) => "nextpnr",
+            _ => "Verilog only",
+        };
+        let link = if board.vivado.is_some() {
+            "DMA"
+        } else if board.pins.is_some() {
+            "UART"
+        } else {
+            ""
+        };
+        let words = [&*board.name, &board.part, flow, link].map(String::from);
+        let numbers = board.capacity.named().map(|(_, count)| count.to_string());
+        [
+            &words[..],
+            &[board.clock_mhz.to_string()],
+            &numbers,
+            std::slice::from_ref(&board.description),
+        ]
+        .concat()
+    });
+    table(&["board", "part", "flow", "link", ">MHz", ">lut", ">ff", ">dsp", ">bram", ""], rows)
 }

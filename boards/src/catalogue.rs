@@ -31,8 +31,8 @@ pub fn all() -> &'static [Board] {
 }
 
 /// The text of a board's file.
-pub fn source(board: &Board) -> Option<&'static str> {
-    BOARDS.get_file(format!("{}.toml", board.name))?.contents_utf8()
+pub fn source(name: &str) -> Option<&'static str> {
+    BOARDS.get_file(format!("{}.toml", find(name).ok()?.name))?.contents_utf8()
 }
 
 /// Looks a board up, ignoring case.

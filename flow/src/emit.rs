@@ -41,7 +41,7 @@ pub fn emit_graph(graph: Graph, options: &Options, observer: Observer) -> Result
         graph,
     };
     let report = Report::new(&design.top, &target, summary);
-    let mut platform = Platform::new(&design, &hardware.files, &target)?;
+    let mut platform = Platform::new(&design, &hardware.files, &target, &report)?;
     let shell = target.shell.map(|shell| crate::shell::export(&design, &mut platform, &shell));
     let mut contents = shell.transpose()?.unwrap_or_default();
     contents.extend(exports(&design, &platform, &hardware.files)?);

@@ -2,6 +2,7 @@
 //!
 //! Nothing here prints. Results are values, faults are `Diagnostics`, and long jobs call back.
 
+mod build;
 mod design;
 mod driver;
 mod emit;
@@ -9,18 +10,23 @@ mod files;
 mod inspect;
 mod model;
 mod options;
+mod program;
 mod run;
+mod serial;
 mod shell;
 mod sim;
 mod template;
 pub mod tools;
 mod values;
 
+pub use build::{BuildOptions, Built, Culprit, Finished, Sites, build};
 pub use design::{Design, Platform, Report};
 pub use emit::{Emitted, emit, emit_graph};
 pub use inspect::{Inspection, dump, inspect, stages};
-pub use options::{Budget, Options};
-pub use run::{RunOptions, run};
+pub use options::{Budget, Options, find_board};
+pub use program::{ProgramOptions, program};
+pub use run::{Ran, RunOptions, run};
+pub use serial::{SerialOptions, Traffic};
 pub use sim::{Disturbances, SimOptions, Simulation, Simulator, Stimulus, Timing, simulate};
 pub use values::{Agreement, Outputs};
 
@@ -28,13 +34,15 @@ pub use values::{Agreement, Outputs};
 #[derive(Clone, Copy, Debug)]
 pub struct Progress<'a> {
     pub task: &'a str,
+    /// The part of the task that a tool has reached. It may be empty.
+    pub detail: &'a str,
     /// Frames done and frames in all, for a task that counts them.
     pub frames: Option<(usize, usize)>,
 }
 
 impl<'a> From<&'a str> for Progress<'a> {
     fn from(task: &'a str) -> Self {
-        Self { task, frames: None }
+        Self { task, detail: "", frames: None }
     }
 }
 

@@ -146,7 +146,7 @@ impl Options {
     }
 
     pub(crate) fn target(&self) -> Result<Target> {
-        let board = self.find_board()?;
+        let board = find_board(self.board.as_deref())?;
         let asked_mhz = positive("clock", self.clock.unwrap_or(board.clock_mhz))?;
         let baud = self.baud.unwrap_or(Shell::DEFAULT_BAUD);
         let shell = Shell::plan(&board, asked_mhz, baud)
@@ -160,30 +160,6 @@ impl Options {
             layers: self.layers.clone(),
         };
         Ok(Target { board, clock_mhz, shell, request })
-    }
-
-    fn find_board(&self) -> Result<Board> {
-        let known = boards::all().iter().map(|board| &board.name).join(", ");
-        let Some(name) = &self.board else {
-            return refuse(
-                "no board is given",
-                format!("pass --board, or set `board` in hdlgen.toml, to one of {known}"),
-            );
-        };
-        if is_toml(Path::new(name)) {
-            return Board::parse(Path::new(name), &files::read(Path::new(name))?).or_else(
-                |fault| {
-                    refuse(
-                        format!("{name}: {fault}"),
-                        "`hdlgen boards NAME` prints a file to start from",
-                    )
-                },
-            );
-        }
-        boards::find(name).cloned().or_else(|unknown| match unknown.suggestion {
-            Some(nearest) => refuse(unknown.to_string(), format!("did you mean {nearest:?}?")),
-            None => refuse(unknown.to_string(), format!("the boards are {known}")),
-        })
     }
 
     fn goal(&self, clock_mhz: f64) -> Result<Goal> {
@@ -203,6 +179,27 @@ impl Options {
             _ => refuse("more than one goal is given", "keep one of `cycles`, `fps` and `fastest`"),
         }
     }
+}
+
+/// By its name, or by the path of its TOML file.
+pub fn find_board(name: Option<&str>) -> Result<Board> {
+    let known = boards::all().iter().map(|board| &board.name).join(", ");
+    let Some(name) = name else {
+        return refuse(
+            "no board is given",
+            format!("pass --board, or set `board` in hdlgen.toml, to one of {known}"),
+        );
+    };
+    let path = Path::new(name);
+    if is_toml(path) {
+        let help = "`hdlgen boards NAME` prints a file to start from";
+        return Board::parse(path, &files::read(path)?)
+            .or_else(|fault| refuse(format!("{name}: {fault}"), help));
+    }
+    boards::find(name).cloned().or_else(|unknown| match unknown.suggestion {
+        Some(nearest) => refuse(unknown.to_string(), format!("did you mean {nearest:?}?")),
+        None => refuse(unknown.to_string(), format!("the boards are {known}")),
+    })
 }
 
 /// The project file that a path stands for, unless it names a model.

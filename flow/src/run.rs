@@ -1,4 +1,4 @@
-//! `run`: the integer reference on a file of samples.
+//! `run`: a file of samples through the integer reference, or through a board.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,10 @@ use network::samples::Format;
 
 use crate::files::Destination;
 use crate::values::{self, Expected};
-use crate::{Agreement, Design, Observer, Options, Outputs, Progress, Result, model};
+use crate::{
+    Agreement, Design, Observer, Options, Outputs, Progress, Result, SerialOptions, Traffic, model,
+    refuse, serial,
+};
 
 /// Frames between two reports of progress: enough to keep every core busy.
 const BATCH: usize = 256;
@@ -20,21 +23,28 @@ pub struct RunOptions {
     /// A .npy, .npz or CSV file for the results, written even if they are not as expected.
     pub output: Option<PathBuf>,
     pub overwrite: bool,
+    /// A board to run on. Its results must equal the reference's.
+    pub serial: Option<SerialOptions>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ran {
+    pub outputs: Outputs,
+    pub expected: Option<Agreement>,
+    pub traffic: Option<Traffic>,
 }
 
 /// Runs a design folder, or else whatever `Options::locate` makes of `source`.
-pub fn run(
-    source: Option<&Path>,
-    options: &RunOptions,
-    observer: Observer,
-) -> Result<(Outputs, Option<Agreement>)> {
-    let graph = match source {
-        Some(folder) if Design::exists(folder) => Design::open(folder)?.graph,
-        _ => model::lower(&Options::locate(source)?, observer)?,
+pub fn run(source: Option<&Path>, options: &RunOptions, observer: Observer) -> Result<Ran> {
+    let is_design = options.serial.is_some() || source.is_some_and(Design::exists);
+    let design = is_design.then(|| Design::locate(source)).transpose()?;
+    let graph = match &design {
+        Some(design) => &design.graph,
+        None => &model::lower(&Options::locate(source)?, observer)?,
     };
-    let frames = values::encode(&graph, &values::read_inputs(&graph, &options.input)?)?;
+    let frames = values::encode(graph, &values::read_inputs(graph, &options.input)?)?;
     let expect = options.expect.as_deref();
-    let expected = expect.map(|path| Expected::read(&graph, path, frames.len())).transpose()?;
+    let expected = expect.map(|path| Expected::read(graph, path, frames.len())).transpose()?;
     let tensors = values::tensors(&graph.output_ports());
     let inputs: Vec<_> = [Some(&*options.input), expect, source].into_iter().flatten().collect();
     let claim = |path: &Path| -> Result<_> {
@@ -42,18 +52,33 @@ pub fn run(
     };
     let destination = options.output.as_deref().map(claim).transpose()?;
 
-    let reference = Reference::new(&graph);
+    let reference = Reference::new(graph);
     let mut results = Vec::new();
     for batch in frames.chunks(BATCH) {
-        observer(Progress { task: "running", frames: Some((results.len(), frames.len())) });
+        observer(Progress { frames: Some((results.len(), frames.len())), .."running".into() });
         results.extend(reference.run_all(batch));
     }
-    let outputs = Outputs::decode(&graph, &results);
+    let mut traffic = None;
+    if let Some((design, serial)) = design.as_ref().zip(options.serial.as_ref()) {
+        let (from_board, went) = serial::run(design, serial, &frames, observer)?;
+        if let Some(sample) =
+            from_board.iter().zip(&results).position(|(board, reference)| board != reference)
+        {
+            return refuse(
+                format!(
+                    "the board's result for sample {sample} differs from the reference, though it crossed the link intact"
+                ),
+                "check the design with `hdlgen sim`, and the board's power and clock",
+            );
+        }
+        (results, traffic) = (from_board, Some(went));
+    }
+    let outputs = Outputs::decode(graph, &results);
 
     if let Some((format, destination)) = destination {
         let bytes = format.print(&tensors, &outputs.values)?;
         destination.fill(|path| fs::write(path, bytes))?;
     }
-    let agreement = expected.map(|expected| expected.check(&outputs)).transpose()?;
-    Ok((outputs, agreement))
+    let expected = expected.map(|expected| expected.check(&outputs)).transpose()?;
+    Ok(Ran { outputs, expected, traffic })
 }

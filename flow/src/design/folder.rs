@@ -42,7 +42,21 @@ impl Manifest {
     }
 }
 
-pub fn write(folder: &Path, mut contents: Contents) -> Result<()> {
+/// Replaces all that hdlgen wrote in the folder before.
+pub fn write(folder: &Path, contents: Contents) -> Result<()> {
+    update(folder, contents, false)
+}
+
+/// As `write`, but hdlgen's other files stay.
+pub fn add(folder: &Path, contents: BTreeMap<String, Vec<u8>>) -> Result<()> {
+    update(folder, contents, true)
+}
+
+fn update<T: AsRef<[u8]> + From<String>>(
+    folder: &Path,
+    mut contents: BTreeMap<String, T>,
+    keeps_others: bool,
+) -> Result<()> {
     if folder.is_file() {
         return refuse(
             format!("{} is a file, and a design is a folder", folder.display()),
@@ -50,11 +64,15 @@ pub fn write(folder: &Path, mut contents: Contents) -> Result<()> {
         );
     }
     let sha256 = contents.iter().map(|(name, text)| (name.clone(), digest(text))).collect();
-    let new = Manifest { sha256 };
+    let mut new = Manifest { sha256 };
     let old = Manifest::read(folder)?;
-    let mut outgoing = replaceable(folder, old.as_ref().unwrap_or(&Manifest::default()), &new)?;
-    outgoing.extend(old.map(|_| MANIFEST.to_owned()));
-    contents.insert(MANIFEST.into(), format::pretty(&new)?);
+    let mut outgoing = Vec::from_iter(old.as_ref().map(|_| MANIFEST.to_owned()));
+    let mut old = old.unwrap_or_default();
+    let kept = old.sha256.extract_if(.., |name, _| keeps_others && !contents.contains_key(name));
+    let kept = Vec::from_iter(kept);
+    outgoing.extend(replaceable(folder, &old, &new)?);
+    new.sha256.extend(kept);
+    contents.insert(MANIFEST.into(), format::pretty(&new)?.into());
 
     let stage = files::scratch_in(folder)?;
     let mut moves = Vec::new();

@@ -1,6 +1,6 @@
 //! The design folder: what `emit` writes, and what the other commands read back.
 
-mod folder;
+pub(crate) mod folder;
 pub(crate) mod format;
 mod interface;
 mod platform;
@@ -22,6 +22,7 @@ use crate::{Options, Result, refuse, sim};
 
 pub(crate) const GENERATOR: &str = concat!("hdlgen ", env!("CARGO_PKG_VERSION"));
 const DESIGN_FILE: &str = "design.json";
+const REPORT_FILE: &str = "report.json";
 const EMIT_AGAIN: &str = "emit the design again";
 
 /// `design.json`: enough to run and to simulate a design without its model.
@@ -86,7 +87,22 @@ impl Design {
         if let Some(probe) = self.probes.iter().find(is_lost) {
             return Err(format!("the probe of layer {} does not match its graph", probe.layer));
         }
-        match self.files.iter().find(|name| Path::new(name).file_name() != Some(name.as_ref())) {
+        if self.top.is_empty() || !self.top.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return Err(format!("{:?} is not a module's name", self.top));
+        }
+        let is_packable =
+            |port: &StreamPort| port.lanes > 0 && (1..=64).contains(&port.lane_stride);
+        if !self.inputs.iter().chain(&self.outputs).all(is_packable) {
+            return Err("a stream has no lanes".into());
+        }
+        self.platform.iter().try_for_each(|platform| platform.board.verify())?;
+        let shell_files = self.platform.iter().flat_map(|platform| &platform.shell_files);
+        match self
+            .files
+            .iter()
+            .chain(shell_files)
+            .find(|name| Path::new(name).file_name() != Some(name.as_ref()))
+        {
             Some(name) => Err(format!("{name:?} is not a bare file name")),
             None => Ok(()),
         }
@@ -112,7 +128,7 @@ impl Design {
         contents.extend(sim::standalone_bench(self)?);
         contents.extend(rtl.into_iter().map(|file| (format!("rtl/{}", file.name), file.text)));
         contents.insert("interface.json".into(), format::pretty(&Interface::of(self))?);
-        contents.insert("report.json".into(), format::pretty(report)?);
+        contents.insert(REPORT_FILE.into(), format::pretty(report)?);
         contents.insert(DESIGN_FILE.into(), format::compact(self)?);
         folder::write(&self.folder, contents)
     }

@@ -219,7 +219,8 @@ impl<'a> Session<'a> {
             format!("+slow={}", disturbances.slow.unwrap_or(1).max(1)),
             format!("+reset={}", u8::from(disturbances.resets)),
         ]);
-        let report = |done| (self.observer)(Progress { task, frames: Some((done, frames)) });
+        let report =
+            |done| (self.observer)(Progress { frames: Some((done, frames)), ..task.into() });
         report(0);
         let (mut failure, mut passed) = (None, false);
         let output = execute(&mut command, |line| match line.split_once(' ') {

@@ -1,0 +1,188 @@
+//! `build`: a design folder through synthesis, place and route, to a bitstream.
+
+mod blame;
+mod nextpnr;
+mod result;
+mod sources;
+mod vivado;
+mod workshop;
+mod yosys;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub use blame::Culprit;
+use boards::Shell;
+use network::Diagnostic;
+use nextpnr::Backend;
+pub use nextpnr::Sites;
+pub use result::Built;
+pub(crate) use sources::Sources;
+pub use workshop::Finished;
+pub(crate) use workshop::{Step, Workshop, last_words};
+
+use crate::tools::YOSYS;
+use crate::{Design, Observer, Platform, Result, refuse};
+
+const FOLDER: &str = "build";
+
+#[derive(Clone, Debug)]
+pub struct BuildOptions {
+    /// Count the accelerator's cells with Yosys, and do no more.
+    pub synth_only: bool,
+    /// Of nextpnr's placement.
+    pub seed: u32,
+}
+
+impl Default for BuildOptions {
+    fn default() -> Self {
+        Self { synth_only: false, seed: 1 }
+    }
+}
+
+/// What a flow leaves in `build/`.
+#[derive(Default)]
+struct Products {
+    files: BTreeMap<String, Vec<u8>>,
+    /// The log that holds the timing report.
+    timing_log: PathBuf,
+}
+
+/// A design that misses its clock has a result, which is written, and also a diagnostic, which is
+/// returned beside it. On any other failure, what earlier builds published stays as it was.
+pub fn build(
+    design: &Design,
+    options: &BuildOptions,
+    observer: Observer,
+) -> Result<(Built, Option<Diagnostic>)> {
+    let (board, clock_mhz) = design.target()?;
+    let mut built = Built {
+        board: board.name.clone(),
+        part: board.part.to_string(),
+        clock_mhz,
+        estimate: design.estimate.resources,
+        capacity: board.capacity,
+        ..Built::default()
+    };
+    let mut workshop = Workshop::open(&design.build_folder(), observer)?;
+    let products = if options.synth_only {
+        built.resources =
+            yosys::synthesise(&mut workshop, &board, &Sources::accelerator(design)?, false)?;
+        Products::default()
+    } else {
+        let platform = design.platform()?;
+        let sources = Sources::whole(design, platform)?;
+        built.sources_sha256 = sources.digest(platform);
+        if !platform.shell_files.is_empty() {
+            built.estimate += Shell::cost(&design.core(platform));
+        }
+        let flow = if board.family.is_amd() { vivado::build } else { open_flow };
+        flow(&mut workshop, Job { design, platform, sources: &sources, options }, &mut built)?
+    };
+    built.steps = workshop.steps.clone();
+    built.tools =
+        built.steps.iter().map(|step| (step.tool.clone(), step.version.clone())).collect();
+
+    // A full result says more than a count, for as long as it is this design's.
+    if !(options.synth_only && current(design).is_ok()) {
+        built.publish(design, products.files)?;
+    }
+    let missed = missed_timing(&built, &products.timing_log);
+    Ok((built, missed))
+}
+
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    design: &'a Design,
+    platform: &'a Platform,
+    sources: &'a Sources,
+    options: &'a BuildOptions,
+}
+
+fn open_flow(workshop: &mut Workshop, job: Job, built: &mut Built) -> Result<Products> {
+    let Job { design, platform, sources, options } = job;
+    let board = &platform.board;
+    let backend = Backend::of(board)?;
+    if platform.shell_files.is_empty() {
+        return refuse(
+            format!(
+                "the board {} has no `pins`, so the design has nothing to connect to",
+                board.name
+            ),
+            "add them to the board's file and emit again, or pass --synth-only",
+        );
+    }
+    workshop.require("synthesis", YOSYS)?;
+    backend.require_tools(workshop)?;
+
+    built.resources = yosys::synthesise(workshop, board, sources, true)?;
+    let routed = backend.route(
+        workshop,
+        &board.part,
+        &sources.constraints,
+        platform.clock_mhz,
+        options.seed,
+    )?;
+    built.placed = routed.placed;
+    let mut products =
+        Products { timing_log: workshop.log(nextpnr::PLACING), ..Products::default() };
+    if built.timed(platform, routed.fmax_mhz, &routed.critical_path) {
+        let name = Path::new(&design.top)
+            .with_extension(Path::new(backend.bitstream).extension().unwrap_or_default());
+        built.bitstream = Some(format!("{FOLDER}/{}", name.display()));
+        products.files.insert(name.display().to_string(), backend.pack(workshop)?);
+    }
+    Ok(products)
+}
+
+impl Built {
+    /// Records the timing, and returns whether it was met.
+    fn timed(
+        &mut self,
+        platform: &Platform,
+        fmax_mhz: f64,
+        critical_path: &[(String, f64)],
+    ) -> bool {
+        let is_met = fmax_mhz >= self.clock_mhz;
+        self.fmax_mhz = Some((fmax_mhz * 100.0).floor() / 100.0);
+        self.timing_met = Some(is_met);
+        self.critical_path = Some(blame::blame(critical_path, &platform.layers));
+        is_met
+    }
+}
+
+fn missed_timing(built: &Built, log: &Path) -> Option<Diagnostic> {
+    let (fmax, Culprit { layer, part }) = built.fmax_mhz.zip(built.critical_path.as_ref())?;
+    let place = match (layer, part) {
+        (Some(layer), Some(part)) => format!("in the {part} of layer {layer}"),
+        (Some(layer), None) => format!("in layer {layer}"),
+        (None, _) => "outside the layers, in the logic that joins them to the board".to_owned(),
+    };
+    let cause = format!(
+        "timing is missed: the design runs at {fmax} MHz, not {}. The critical path is {place}\n  log: {}",
+        built.clock_mhz,
+        log.display()
+    );
+    let help = format!(
+        "emit it with --clock {} or less; for a near miss, build with another --seed",
+        fmax.floor()
+    );
+    (built.timing_met == Some(false)).then(|| Diagnostic { node: layer.clone(), cause, help })
+}
+
+/// The last build's result, provided that it placed and routed the design as it is now.
+pub(crate) fn current(design: &Design) -> Result<Built> {
+    let platform = design.platform()?;
+    let (folder, help) = (design.folder.display(), "run `hdlgen build` on it");
+    match Built::read(design)? {
+        Some(built)
+            if built.sources_sha256 == Sources::whole(design, platform)?.digest(platform) =>
+        {
+            Ok(built)
+        }
+        Some(built) if built.timing_met.is_some() => {
+            refuse(format!("{folder} has changed since it was built"), help)
+        }
+        _ => refuse(format!("{folder} has not been built"), help),
+    }
+}
