@@ -82,7 +82,8 @@ impl Backend {
             ),
             Family::Nexus => (
                 tools::NEXTPNR_NEXUS,
-                format!("--device {device} --pdc {file} --fasm"),
+                // The default router cannot always find the way from a clock's pin to its global buffer.
+                format!("--device {device} --router router1 --pdc {file} --fasm"),
                 "routed.fasm",
                 tools::PRJOXIDE,
                 "pack routed.fasm".to_owned(),
