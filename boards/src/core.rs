@@ -26,6 +26,8 @@ pub struct CorePort {
     pub tdata_bits: usize,
     /// An input's flag for a misplaced TLAST.
     pub error: Option<String>,
+    /// Cycles by which an output runs ahead of the latest one.
+    pub lead: u64,
 }
 
 impl CorePort {

@@ -12,6 +12,9 @@ use crate::{Core, CorePort};
 /// A frame's buffer takes a block RAM where that saves this many LUTs.
 const LUTS_PER_BLOCK: f64 = 150.0;
 
+/// Clocks that a word spends in a buffer and the converter beside it, however soon it is wanted.
+const BUFFER_DELAY: u64 = 4;
+
 /// The widths are powers of two.
 #[derive(Clone, Copy, Debug)]
 pub struct Words<'a> {
@@ -52,8 +55,9 @@ impl Words<'_> {
             let port = |(n, port): (usize, &CorePort)| {
                 let (word, beat) = layouts(port, bits);
                 let layouts = if is_input { [word, beat] } else { [beat, word] };
-                let frames = waiting(ports, n == if is_input { ports.len() - 1 } else { 0 }, false);
-                let buffer = frames.map(|frames| fifo(port, bits, frames).cost(self.target()));
+                let waits = if is_input { n + 1 < ports.len() } else { n > 0 };
+                let depth = self.depth(ports, n, bits, waits, false);
+                let buffer = depth.map(|depth| fifo(bits, depth).cost(self.target()));
                 Counter::cost(port.words(bits))
                     + converter(layouts).map(|it| it.cost(technology)).unwrap_or_default()
                     + buffer.unwrap_or_default()
@@ -74,8 +78,8 @@ impl Words<'_> {
         self.build_with(site, false)
     }
 
-    /// As [`Self::build`], but where tensors share a stream each has room for two frames. One then
-    /// crosses the stream while the core works on the other, which keeps the core's frame rate.
+    /// As [`Self::build`], but where tensors share a stream each has room for two frames and for
+    /// its lead. One frame then crosses while the core works on another, which keeps the frame rate.
     pub fn build_overlapped(self, site: &Site) -> Result<Module> {
         self.build_with(site, true)
     }
@@ -117,9 +121,9 @@ impl Words<'_> {
             m.assign(&words.data, &input.data);
             m.assign(&words.valid, &input.valid & &turn.active[n]);
             readies.push(words.ready.clone());
-            if let Some(frames) = waiting(ports, n + 1 == ports.len(), overlapped) {
+            if let Some(depth) = self.depth(ports, n, bits, n + 1 < ports.len(), overlapped) {
                 let queued = m.stream(&format!("{name}_queued"), bits);
-                self.buffer(m, site, port, frames, &words, &queued)?;
+                self.buffer(m, site, port, depth, &words, &queued)?;
                 words = queued;
             }
             let (word, beat) = layouts(port, bits);
@@ -155,9 +159,9 @@ impl Words<'_> {
             let beats = Stream { data: beats.data.slice(0, beat.beat_bits()), ..beats };
             let mut words = m.stream(&format!("{name}_word"), bits);
             regroup(m, site, port, [beat, word], &beats, &words)?;
-            if let Some(frames) = waiting(ports, n == 0, overlapped) {
+            if let Some(depth) = self.depth(ports, n, bits, n > 0, overlapped) {
                 let queued = m.stream(&format!("{name}_queued"), bits);
-                self.buffer(m, site, port, frames, &words, &queued)?;
+                self.buffer(m, site, port, depth, &words, &queued)?;
                 words = queued;
             }
             m.assign(&words.ready, &output.ready & &turn.active[n]);
@@ -173,25 +177,37 @@ impl Words<'_> {
         Ok(pins)
     }
 
+    /// The words that a tensor's buffer holds. The core moves its tensors side by side, so all but
+    /// one must wait whole.
+    fn depth(
+        self,
+        ports: &[CorePort],
+        n: usize,
+        bits: usize,
+        waits: bool,
+        overlapped: bool,
+    ) -> Option<usize> {
+        let words = ports[n].words(bits);
+        if !overlapped || ports.len() == 1 {
+            return waits.then_some(words);
+        }
+        let ahead = (ports[n].lead + BUFFER_DELAY) * words as u64;
+        Some(2 * words + ahead.div_ceil(self.core.interval.max(1)) as usize)
+    }
+
     fn buffer(
         self,
         m: &mut Builder,
         site: &Site,
         port: &CorePort,
-        frames: usize,
+        depth: usize,
         from: &Stream,
         to: &Stream,
     ) -> Result<()> {
-        let fifo = fifo(port, from.data.width(), frames).build(site, self.target())?;
+        let fifo = fifo(from.data.width(), depth).build(site, self.target())?;
         m.instance(&format!("{}_fifo", port.name), &fifo, [from.to("s"), to.to("m")].concat());
         Ok(())
     }
-}
-
-/// The frames that a tensor's buffer holds. The core moves its tensors side by side, so all but one
-/// must wait whole.
-fn waiting(ports: &[CorePort], is_that_one: bool, overlapped: bool) -> Option<usize> {
-    if overlapped && ports.len() > 1 { Some(2) } else { (!is_that_one).then_some(1) }
 }
 
 /// Which tensor the next word belongs to.
@@ -243,8 +259,8 @@ fn layouts(port: &CorePort, word_bits: usize) -> (Layout, Layout) {
     (layout(word_bits), layout(port.lanes * port.lane_stride))
 }
 
-fn fifo(port: &CorePort, word_bits: usize, frames: usize) -> Fifo {
-    Fifo::holding(frames * port.words(word_bits), word_bits, false)
+fn fifo(word_bits: usize, depth: usize) -> Fifo {
+    Fifo::holding(depth, word_bits, false)
 }
 
 fn converter([input, output]: [Layout; 2]) -> Option<Converter> {

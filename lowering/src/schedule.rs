@@ -116,10 +116,11 @@ pub fn fit(stage: &mut Stage, offsets: &[f64], interval: usize, care: Care) -> f
 /// Sizes every stage for the interval of the slowest.
 pub fn fit_all(stages: &mut [Stage]) {
     let interval = stage::interval(stages);
-    let mut offsets = Vec::new();
-    for stage in stages {
+    for n in 0..stages.len() {
         let operands: Vec<f64> =
-            stage.layer.operands.iter().map(|&operand| offsets[operand]).collect();
-        offsets.push(fit(stage, &operands, interval, Care::Every));
+            stages[n].layer.operands.iter().map(|&operand| stages[operand].offset).collect();
+        let own = fit(&mut stages[n], &operands, interval, Care::Every);
+        // An output port has no body, and so keeps its operand's.
+        stages[n].offset = operands.into_iter().fold(own, f64::max);
     }
 }

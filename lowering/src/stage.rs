@@ -89,6 +89,8 @@ pub struct Stage<'a> {
     pub feeds: Vec<Feed>,
     pub body: Option<Body>,
     pub output: Layout,
+    /// Of its output in the static schedule, once every stage is fitted.
+    pub offset: f64,
 }
 
 impl Layer<'_> {
@@ -311,7 +313,7 @@ impl<'a> Stage<'a> {
         let feeds = arrivals.iter().map(|&arrival| Feed::new(layer, choice.parallelism, arrival));
         let target = Target { technology, luts_per_block: choice.luts_per_block };
         let output = layer.layout(choice.parallelism);
-        Self { layer, choice, target, feeds: feeds.collect(), body: None, output }
+        Self { layer, choice, target, feeds: feeds.collect(), body: None, output, offset: 0.0 }
     }
 
     pub fn weights_target(&self) -> Target<'a> {

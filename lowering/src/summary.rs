@@ -65,6 +65,9 @@ pub struct StreamPort {
     /// On an input, the output that rises when TLAST comes early or late.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// On an output that runs ahead of the latest one, by how many cycles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lead: Option<u64>,
 }
 
 /// A layer's output inside the top module, on wires `<stream>_tdata`, `_tvalid` and `_tready`.

@@ -86,6 +86,7 @@ impl Design {
                 lane_stride: stream.lane_stride,
                 tdata_bits: stream.tdata_bits,
                 error: stream.error.clone(),
+                lead: stream.lead.unwrap_or(0),
             });
             ports.collect()
         };

@@ -35,12 +35,14 @@ pub fn stitch(
     estimate: Estimate,
     design: &str,
 ) -> Result<Hardware, Diagnostic> {
+    let outputs = stages.iter().filter(|stage| matches!(stage.layer.core, Core::Output));
+    let latest = outputs.map(|stage| stage.offset).fold(0.0, f64::max);
     let ports = |nodes: &[NodeId], side: char| {
         let of_node = |(n, node): (usize, &NodeId)| {
             let stage = stages.iter().position(|stage| stage.layer.node == *node)?;
             let port =
                 if nodes.len() == 1 { format!("{side}_axis") } else { format!("{side}{n}_axis") };
-            Some((stage, stream_port(&stages[stage], port)))
+            Some((stage, stream_port(&stages[stage], port, latest)))
         };
         nodes.iter().enumerate().filter_map(of_node).collect_vec()
     };
@@ -73,11 +75,13 @@ pub fn stitch(
     Ok(Hardware { top, files, inputs, outputs, probes: probes.collect() })
 }
 
-fn stream_port(stage: &Stage, port: String) -> StreamPort {
+fn stream_port(stage: &Stage, port: String, latest: f64) -> StreamPort {
+    let leads = matches!(stage.layer.core, Core::Output) && stage.offset < latest;
     let (layout, format) = (stage.output, stage.output.format);
     let (lane_stride, tdata_bits) = (stage.port().lane_stride(), stage.port().tdata_bits());
     StreamPort {
         error: matches!(stage.layer.core, Core::Input).then(|| format!("{port}_error")),
+        lead: leads.then(|| (latest - stage.offset).ceil() as u64),
         port,
         bits: format.bits,
         signed: format.signed,
