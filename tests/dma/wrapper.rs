@@ -1,6 +1,9 @@
 //! The wrapper and the PYNQ driver in Icarus, which also shows any X on an output.
 
 use network::onnx::builder::{Model, Quant};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
 
 use crate::harness::{Case, random_inputs};
 use crate::models::{AWKWARD_NAME, paced, per_channel, weights};
@@ -68,4 +71,46 @@ fn a_wide_port_of_a_slow_core_gets_a_narrow_stream() {
     assert_eq!((case.core.inputs[0].tdata_bits, case.dma().input_bits), (320, 64));
     assert_eq!(case.dma().interval(), case.core.interval);
     check(&case, "frame_rate", &[]);
+}
+
+/// Odd sizes and lanes, at rates where a cycle lost in each frame would show.
+#[test]
+fn random_ports_keep_their_frame_rate() {
+    (0..12).into_par_iter().for_each(|seed| {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let model = Model::new();
+        for n in 0..random.random_range(1..=3) {
+            let (mut size, bits) = (random.random_range(2..50), random.random_range(2..12));
+            let mut y = model.input(&format!("x{n}"), &[size]).quant(Quant::signed(bits, 1.0));
+            // Paths of unequal depth make some outputs run ahead of others.
+            for layer in 0..random.random_range(0..3) {
+                if random.random_ratio(1, 4) {
+                    y.output(&format!("y{n}_{layer}"));
+                }
+                let outputs = random.random_range(2..5);
+                let sums = y.op("MatMul", &[weights(&model, &[size, outputs], 3)]);
+                (y, size) = (sums.quant(Quant::signed(bits, 4.0)), outputs);
+            }
+            y.output(&format!("y{n}"));
+        }
+        let case = Case::new(&model, paced(random.random_range(2..14), &[]));
+        let dma = case.dma();
+        let tensors = case.core.inputs.len().max(case.core.outputs.len()) as u64;
+        assert_eq!(dma.interval(), case.core.interval.max(tensors), "seed {seed}");
+        check(&case, "frame_rate", &[]);
+    });
+}
+
+#[test]
+fn an_output_may_run_several_frames_ahead_of_another() {
+    let model = Model::new();
+    let mut y = model.input("x", &[4]).quant(Quant::signed(4, 1.0));
+    y.output("early");
+    for _ in 0..6 {
+        y = y.op("MatMul", &[weights(&model, &[4, 4], 3)]).quant(Quant::signed(4, 4.0));
+    }
+    y.output("late");
+    let case = Case::new(&model, paced(4, &[]));
+    assert!(case.core.outputs[0].lead > 8 * case.core.interval);
+    check(&case, STREAM_TESTS, &[7]);
 }

@@ -204,10 +204,10 @@ async def the_frame_rate_is_kept_within_and_between_batches(dut):
         await assert_at_rest(board)
         return await board.read("cycles") - before
 
-    start = await cycles([20])
-    assert start >= 19 * DESIGN["interval"] / 2
-    for sizes in [50], [1] * 50:
-        assert await cycles(sizes) - start <= 30 * DESIGN["interval"]
+    start = await cycles([40])
+    for sizes in [80], [1] * 80:
+        extra = await cycles(sizes) - start
+        assert 40 <= extra <= 40 * DESIGN["interval"], extra
 
 
 @test
