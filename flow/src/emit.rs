@@ -3,7 +3,7 @@
 use network::integer::Graph;
 
 use crate::design::Contents;
-use crate::{Design, Observer, Options, Platform, Report, Result, driver, model};
+use crate::{Design, Observer, Options, Platform, Report, Result, driver, fusesoc, model, vivado};
 
 #[derive(Clone, Debug)]
 pub struct Emitted {
@@ -51,10 +51,12 @@ pub fn emit_graph(graph: Graph, options: &Options, observer: Observer) -> Result
 }
 
 /// The files that join a design to its board. `rtl` are the accelerator's own.
-fn exports(design: &Design, platform: &Platform, _rtl: &[hdl::File]) -> Result<Contents> {
+fn exports(design: &Design, platform: &Platform, rtl: &[hdl::File]) -> Result<Contents> {
     let mut contents = Contents::new();
     if platform.board.vivado.is_some() {
         contents.extend(driver::files(design, platform)?);
     }
+    contents.extend(vivado::export(design, platform, rtl)?);
+    contents.extend([fusesoc::core_file(design)?]);
     Ok(contents)
 }

@@ -7,6 +7,7 @@ mod design;
 mod driver;
 mod emit;
 mod files;
+mod fusesoc;
 mod inspect;
 mod model;
 mod options;
@@ -18,6 +19,7 @@ mod sim;
 mod template;
 pub mod tools;
 mod values;
+mod vivado;
 
 pub use build::{BuildOptions, Built, Culprit, Finished, Sites, build};
 pub use design::{Design, Platform, Report};
