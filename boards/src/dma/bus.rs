@@ -1,6 +1,6 @@
 //! The AXI4-Lite slave.
 
-use hdl::{Builder, Connection, Expr, Module, Result, cat};
+use hdl::{Builder, Connection, Expr, Module, Result, Size, cat};
 use primitives::Site;
 
 use super::Dma;
@@ -101,8 +101,10 @@ pub fn build(site: &Site, hash: u32) -> Result<Module> {
     m.register(&soft_reset).reset(0).when(&to_control, wdata.slice(0, CONTROL.width()));
     m.assign(&cleared, to_errors.select(&wdata.slice(0, ERRORS.width()), 0));
     m.assign(&batch_written, &write & selects(&address, BATCH));
-    let bytes = (0..BYTES).map(|n| wstrb.bit(n).select(&wdata.lane(n, 8), batch.lane(n, 8)));
-    m.register(&batch).reset(1).when(&batch_written, cat(bytes));
+    let (next, lane) = (m.net("next_batch", BATCH.width()), Size::index("lane", BYTES));
+    let byte = wstrb.bit(&lane).select(&wdata.lane(&lane, 8), batch.lane(&lane, 8));
+    m.assign_each(&[&lane], &next.lane(&lane, 8), byte);
+    m.register(&batch).reset(1).when(&batch_written, next);
 
     m.section("One read at a time.");
     let [araddr, arvalid, arready] = bus.get(["araddr", "arvalid", "arready"]);
