@@ -71,6 +71,7 @@ Examples:
 Examples:
   hdlgen build design
   hdlgen build design --synth-only
+  hdlgen build design --input x.npy
 
 The bitstream and result.json go to build/ in the design's folder, and the logs to build/work/.")]
     Build(Build),
@@ -273,11 +274,14 @@ pub struct Build {
     /// Decides nextpnr's placement
     #[arg(long, value_name = "N", default_value_t = BuildOptions::default().seed, conflicts_with = "synth_only")]
     seed: u32,
+    /// Samples to simulate for Vivado's power report [default: random frames]
+    #[arg(long, value_name = "FILE", conflicts_with = "synth_only")]
+    input: Option<PathBuf>,
 }
 
 impl Build {
     pub fn options(self) -> BuildOptions {
-        BuildOptions { synth_only: self.synth_only, seed: self.seed }
+        BuildOptions { synth_only: self.synth_only, seed: self.seed, input: self.input }
     }
 }
 

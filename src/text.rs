@@ -3,7 +3,10 @@
 use boards::Board;
 use comfy_table::{CellAlignment, Table, presets};
 use flow::tools::Finding;
-use flow::{Agreement, Built, Design, Emitted, Inspection, Outputs, Ran, RunOptions, Simulation};
+use flow::{
+    Activity, Agreement, Built, Design, Emitted, Inspection, Outputs, Power, Ran, RunOptions,
+    Simulation,
+};
 use itertools::Itertools;
 use lowering::Parallelism;
 use primitives::counted;
@@ -172,11 +175,18 @@ pub fn built(design: &Design, built: &Built) -> String {
             built.placed.iter().map(|(kind, it)| format!("{kind} {}/{}", it.used, it.available));
         lines.push(format!("placed: {}", sites.format(", ")));
     }
+    lines.extend(built.accelerator.map(|resources| {
+        let counts = resources.named().map(|(name, count)| format!("{name} {count}"));
+        format!("the accelerator alone: {}", counts.join(", "))
+    }));
     let steps = built.steps.iter().map(|step| match step.reused {
         true => format!("{} up to date", step.name),
         false => format!("{} {} s", step.name, step.seconds),
     });
     lines.push(format!("steps: {}", steps.format(", ")));
+    lines.extend(built.asked_clock_mhz.map(|asked| {
+        format!("the processor cannot make {asked} MHz, and gives {}", built.clock_mhz)
+    }));
     match (built.timing_met, built.fmax_mhz) {
         (Some(true), Some(fmax)) => {
             let rate = built.clock_mhz * 1e6 / design.estimate.interval as f64;
@@ -188,10 +198,30 @@ pub fn built(design: &Design, built: &Built) -> String {
         (None, _) => lines.push("these are Yosys's counts of the accelerator alone".into()),
         _ => {}
     }
+    lines.extend(built.power.iter().flat_map(power));
     lines.extend(
         built.bitstream.iter().map(|it| format!("bitstream: {}", design.folder.join(it).display())),
     );
     lines.join("\n") + "\n"
+}
+
+fn power(power: &Power) -> [String; 2] {
+    let drawn = |watts: f64, joules: f64| {
+        let scales = [(1e-3, "mJ"), (1e-6, "µJ")];
+        let (scale, unit) = scales.into_iter().find(|it| joules >= it.0).unwrap_or((1e-9, "nJ"));
+        format!("{watts} W, {:.2} {unit} a frame", joules / scale)
+    };
+    let own = power.accelerator_watts.zip(power.accelerator_joules_per_frame);
+    let own = own.map(|(watts, joules)| format!("; the accelerator {}", drawn(watts, joules)));
+    let whole = drawn(power.total_watts, power.joules_per_frame);
+    let activity = match &power.activity {
+        Activity::Simulation { frames, is_random, matched_nets, nets } => {
+            let kind = if *is_random { "random frames" } else { "frames of the samples" };
+            format!("simulated for {frames} {kind}, on {matched_nets} of {nets} nets")
+        }
+        Activity::Vectorless { reason } => format!("vectorless, since {reason}"),
+    };
+    [format!("power: the chip {whole}{}", own.unwrap_or_default()), format!("activity: {activity}")]
 }
 
 pub fn boards(boards: &[Board]) -> String {

@@ -21,7 +21,7 @@ pub mod tools;
 mod values;
 mod vivado;
 
-pub use build::{BuildOptions, Built, Culprit, Finished, Sites, build};
+pub use build::{Activity, BuildOptions, Built, Culprit, Finished, Power, Sites, build};
 pub use design::{Design, Platform, Report};
 pub use emit::{Emitted, emit, emit_graph};
 pub use inspect::{Inspection, dump, inspect, stages};

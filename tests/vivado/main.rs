@@ -1,6 +1,7 @@
 //! What hdlgen gives Vivado and reads back, checked without Vivado: against the IP-XACT schema,
 //! against facts from files that Vivado wrote, and in `tclsh` against stand-ins.
 
+mod build;
 mod component;
 mod fusesoc;
 #[path = "../cli/project.rs"]

@@ -2,6 +2,7 @@
 
 mod blame;
 mod nextpnr;
+mod power;
 mod result;
 mod sources;
 mod vivado;
@@ -16,6 +17,7 @@ use boards::Shell;
 use network::Diagnostic;
 use nextpnr::Backend;
 pub use nextpnr::Sites;
+pub use power::{Activity, Power};
 pub use result::Built;
 pub(crate) use sources::Sources;
 pub use workshop::Finished;
@@ -25,6 +27,8 @@ use crate::tools::YOSYS;
 use crate::{Design, Observer, Platform, Result, refuse};
 
 const FOLDER: &str = "build";
+const TOO_BIG_HELP: &str =
+    "emit it with a smaller --budget or more --cycles, or for a larger board";
 
 #[derive(Clone, Debug)]
 pub struct BuildOptions {
@@ -32,11 +36,13 @@ pub struct BuildOptions {
     pub synth_only: bool,
     /// Of nextpnr's placement.
     pub seed: u32,
+    /// Samples to take switching activity from, for Vivado's power. By default, random frames.
+    pub input: Option<PathBuf>,
 }
 
 impl Default for BuildOptions {
     fn default() -> Self {
-        Self { synth_only: false, seed: 1 }
+        Self { synth_only: false, seed: 1, input: None }
     }
 }
 
@@ -56,6 +62,10 @@ pub fn build(
     observer: Observer,
 ) -> Result<(Built, Option<Diagnostic>)> {
     let (board, clock_mhz) = design.target()?;
+    if options.input.is_some() && !board.family.is_amd() {
+        let cause = format!("--input is for Vivado's power report, and {} has none", board.name);
+        return refuse(cause, "leave it out");
+    }
     let mut built = Built {
         board: board.name.clone(),
         part: board.part.to_string(),
@@ -87,7 +97,7 @@ pub fn build(
     if !(options.synth_only && current(design).is_ok()) {
         built.publish(design, products.files)?;
     }
-    let missed = missed_timing(&built, &products.timing_log);
+    let missed = missed_timing(&built, &products.timing_log, !board.family.is_amd());
     Ok((built, missed))
 }
 
@@ -151,7 +161,7 @@ impl Built {
     }
 }
 
-fn missed_timing(built: &Built, log: &Path) -> Option<Diagnostic> {
+fn missed_timing(built: &Built, log: &Path, takes_seed: bool) -> Option<Diagnostic> {
     let (fmax, Culprit { layer, part }) = built.fmax_mhz.zip(built.critical_path.as_ref())?;
     let place = match (layer, part) {
         (Some(layer), Some(part)) => format!("in the {part} of layer {layer}"),
@@ -163,10 +173,8 @@ fn missed_timing(built: &Built, log: &Path) -> Option<Diagnostic> {
         built.clock_mhz,
         log.display()
     );
-    let help = format!(
-        "emit it with --clock {} or less; for a near miss, build with another --seed",
-        fmax.floor()
-    );
+    let luck = if takes_seed { "; for a near miss, build with another --seed" } else { "" };
+    let help = format!("emit it with --clock {} or less{luck}", fmax.floor());
     (built.timing_met == Some(false)).then(|| Diagnostic { node: layer.clone(), cause, help })
 }
 

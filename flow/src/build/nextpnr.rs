@@ -251,6 +251,6 @@ fn overflow(part: &str, log: &str) -> Option<(String, String)> {
         Some(beyond(if is_unplaceable { 85 } else { 100 })).filter(|needs| !needs.is_empty())?;
     Some((
         format!("the design is too big for {part}: it needs {needs}"),
-        "emit it with a smaller --budget or more --cycles, or for a larger board".to_owned(),
+        super::TOO_BIG_HELP.to_owned(),
     ))
 }

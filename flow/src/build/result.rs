@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::blame::Culprit;
 use super::nextpnr::Sites;
+use super::power::Power;
 use super::workshop::Finished;
 use crate::design::{folder, format};
 use crate::{Design, Result};
@@ -22,16 +23,22 @@ pub struct Built {
     /// Relative to the design's folder. There is none if timing was missed.
     pub bitstream: Option<String>,
     pub clock_mhz: f64,
+    /// The design's clock, if a processor can make only the slower one above.
+    pub asked_clock_mhz: Option<f64>,
     /// These three are absent after synthesis alone.
     pub fmax_mhz: Option<f64>,
     pub timing_met: Option<bool>,
     pub critical_path: Option<Culprit>,
     pub resources: Resources,
-    /// What hdlgen expected of the same hardware.
+    /// From Vivado: the part of them that the accelerator takes.
+    pub accelerator: Option<Resources>,
+    /// What hdlgen expected of the accelerator, and of the UART shell if there is one.
     pub estimate: Resources,
     pub capacity: Resources,
     /// By the placer's own kinds of site.
     pub placed: BTreeMap<String, Sites>,
+    /// From Vivado, if timing was met.
+    pub power: Option<Power>,
     /// The version of each, which is empty if it tells none.
     pub tools: BTreeMap<String, String>,
     pub steps: Vec<Finished>,

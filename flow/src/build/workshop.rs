@@ -54,7 +54,7 @@ struct Stamp {
 
 pub struct Workshop<'a> {
     folder: PathBuf,
-    observer: Observer<'a>,
+    pub observer: Observer<'a>,
     /// Of every input and step so far.
     history: String,
     pub steps: Vec<Finished>,

@@ -14,6 +14,7 @@ use crate::{Design, Result, template};
 
 /// The cycle on which an undisturbed run first raises TVALID.
 pub const FIRST_OFFER: u64 = 33;
+pub const CYCLE_PICOSECONDS: u64 = 10_000;
 /// One of each kind that `random_frames` makes.
 /// Four, or fewer if they are so large that computing them would slow `emit`.
 fn standalone_frames(design: &Design) -> usize {

@@ -1,5 +1,6 @@
 //! `sim`: the emitted text, in an outside simulator, against the integer reference.
 
+mod activity;
 mod bench;
 mod cache;
 mod diagnosis;
@@ -17,11 +18,12 @@ use network::samples::Samples;
 use serde::Serialize;
 use tempfile::TempDir;
 
+pub(crate) use activity::{Activity, Workload};
 pub(crate) use bench::standalone_bench;
 use record::Record;
 pub use record::Timing;
-use simulator::Compiled;
 pub use simulator::Simulator;
+use simulator::{Compiled, Trace};
 
 use crate::files::{self, Destination, cannot};
 use crate::tools::execute;
@@ -121,7 +123,8 @@ pub fn simulate(design: &Design, options: &SimOptions, observer: Observer) -> Re
     }
     let inputs = inputs.into_iter().cycle().take(frames.max(TIMED_FRAMES)).collect_vec();
 
-    let session = Session::start(design, options, &inputs, observer)?;
+    let trace = options.waveform.as_ref().map(|_| Trace::Waveform);
+    let session = Session::start(design, options, &inputs, trace, observer)?;
     let record = session.run(Disturbances::default(), inputs.len())?;
     let sent = record.outputs(graph, inputs.len());
     let (sent, measured) = sent
@@ -159,6 +162,7 @@ impl<'a> Session<'a> {
         design: &'a Design,
         options: &'a SimOptions,
         inputs: &'a [Frame],
+        trace: Option<Trace>,
         observer: Observer<'a>,
     ) -> Result<Self> {
         let mut read = design.files.iter().map(|name| design.rtl().join(name)).collect_vec();
@@ -171,7 +175,7 @@ impl<'a> Session<'a> {
         let claim = |path| Destination::claim(path, options.overwrite, &read);
         let waveform = options.waveform.as_deref().map(claim).transpose()?;
         let simulator = options.simulator.map_or_else(Simulator::find, Ok)?;
-        let compiled = Compiled::new(design, simulator, waveform.is_some(), observer)?;
+        let compiled = Compiled::new(design, simulator, trace, observer)?;
 
         observer("running the reference".into());
         let outputs = Reference::new(&design.graph).run_all(inputs);
@@ -204,7 +208,7 @@ impl<'a> Session<'a> {
         task: &str,
         disturbances: Disturbances,
         frames: usize,
-        extra: Option<String>,
+        extra: impl IntoIterator<Item = String>,
     ) -> Result<(Record, Option<String>)> {
         let (options, log) = (self.options, self.scratch.path().join("beats.log"));
         let mut command =

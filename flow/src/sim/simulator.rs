@@ -61,6 +61,23 @@ impl FromStr for Simulator {
     }
 }
 
+/// What `+waveform` writes.
+#[derive(Clone, Copy, Debug)]
+pub enum Trace {
+    Waveform,
+    /// Counts of toggles, as SAIF. Only a recent Verilator can.
+    Activity,
+}
+
+impl Trace {
+    fn verilator_flags(self) -> &'static [&'static str] {
+        match self {
+            Self::Waveform => &["--trace"],
+            Self::Activity => &["--trace-saif", "--no-trace-params"],
+        }
+    }
+}
+
 /// A compiled test bench. Vectors, options and memory contents are all read when it runs.
 pub struct Compiled {
     pub simulator: Simulator,
@@ -71,7 +88,7 @@ impl Compiled {
     pub fn new(
         design: &Design,
         simulator: Simulator,
-        trace: bool,
+        trace: Option<Trace>,
         observer: Observer,
     ) -> Result<Self> {
         let module = bench::module(design);
@@ -81,8 +98,11 @@ impl Compiled {
             sources.push((name.to_owned(), files::read(&design.rtl().join(name))?));
         }
         let tool = simulator.tool();
-        let toolchain =
-            format!("{:?} {} {VERILATOR_FLAGS} {MAKE_FLAGS} {trace}", tool.find(), tool.version()?);
+        let toolchain = format!(
+            "{:?} {} {VERILATOR_FLAGS} {MAKE_FLAGS} {trace:?}",
+            tool.find(),
+            tool.version()?
+        );
         let contents =
             sources.iter().map(|(name, text)| format!("{name} {}", digest(text))).join(" ");
         let cache = Cache::open()?;
@@ -97,7 +117,7 @@ impl Compiled {
                 Simulator::Icarus => compiler.args(["-g2012", "-s", &module]),
                 Simulator::Verilator => compiler
                     .args(VERILATOR_FLAGS.split_whitespace())
-                    .args(trace.then_some("--trace"))
+                    .args(trace.map_or(&[][..], Trace::verilator_flags))
                     .args(["--top-module", &module]),
             };
             compiler.args(["-o", PROGRAM]).args(sources.iter().map(|(name, _)| name));

@@ -2,6 +2,8 @@
 
 mod component;
 mod ip;
+pub(crate) mod reports;
+pub(crate) mod saif;
 mod scripts;
 mod xml;
 
@@ -9,6 +11,7 @@ use boards::Dma;
 use network::Diagnostic;
 
 use self::ip::Ip;
+pub(crate) use self::scripts::Flow;
 use crate::design::Contents;
 use crate::{Design, Platform, Result};
 

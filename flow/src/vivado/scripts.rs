@@ -35,6 +35,15 @@ impl Flow {
             (None, None) => Self::OutOfContext,
         }
     }
+
+    /// The extensions of its files in `build/`, the bitstream's first.
+    pub fn results(self) -> &'static [&'static str] {
+        match self {
+            Self::BlockDesign => &["bit", "hwh"],
+            Self::Shell => &["bit"],
+            Self::OutOfContext => &[],
+        }
+    }
 }
 
 pub fn write(design: &Design, platform: &Platform, ip: &Ip) -> Result<Contents> {

@@ -162,7 +162,7 @@ command read_saif {-strip_path: -out_file:} 1 {
   lassign {0 0 {}} ::nets ::matched scopes
   foreach line [split [slurp [lindex $rest 0]] \n] {
     if {[regexp {^\s*\((?:INSTANCE (\S+)|NET|SAIFILE)$} $line - name]} {
-      require {[regexp {^(\w|\\[][.])*$} $name]} "$name is not escaped"
+      require {[regexp {^(\w|\\[].[])*$} $name]} "$name is not escaped"
       lappend scopes [regsub -all {g_\w+\\\[\d+\\\]\\\.} $name {}]
       set path [string trim [join $scopes /] /]
       set path [regsub "^$option(-strip_path)/" $path {}]

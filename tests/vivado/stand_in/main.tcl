@@ -19,7 +19,9 @@ if {$argv eq "-version"} {
   puts "vivado v2024.2 (64-bit)\nTool Version Limit: 2024.11"
   exit
 }
-options $argv {-mode: -source: -nolog -nojournal -notrace} 0
+set split [lsearch [concat $argv -tclargs] -tclargs]
+lassign [list [lrange $argv 0 $split-1] [lrange $argv $split+1 end]] own argv
+options $own {-mode: -source: -nolog -nojournal -notrace} 0
 require {$option(-mode) eq "batch"} "Vivado would wait at its prompt"
 if {[catch {source $option(-source)}]} {
   puts $errorInfo

@@ -10,7 +10,7 @@ proc module_text {files module} {
 proc instances {text} {
   set found {}
   foreach statement [split [regsub -all -line {//.*|^.*begin.*} $text {}] {;}] {
-    if {[regexp -line {^ +(strokes\w*) } $statement - module]
+    if {[regexp -line {^ +(strokes\w*)} $statement - module]
         && [regexp {(\w+) \(\s*\.} $statement - name]} {
       dict set found $name $module
     }
