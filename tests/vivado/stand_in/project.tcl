@@ -1,6 +1,6 @@
 # Projects, their files, and the catalogues of boards and cores.
 
-# Each board of AMD's board store, with its part.
+# Each board that comes with Vivado, and its part.
 set boards {
   xilinx.com:zcu102:part0:3.4 xczu9eg-ffvb1156-2-e
   xilinx.com:zcu104:part0:1.1 xczu7ev-ffvc1156-2-e
@@ -10,7 +10,7 @@ set boards {
 }
 # These come only from the Store.
 set store_boards {
-  avnet.com:ultra96v2:part0:1.2 xczu3eg-sbva484-1-i
+  avnet-tria:ultra96v2:part0:1.3 xczu3eg-sbva484-1-i
   tul.com.tw:pynq-z2:part0:1.0 xc7z020clg400-1
 }
 set parameters {board.repoPaths {}}
