@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use constraints::{Level, Token};
+use itertools::Itertools;
 use primitives::Resources;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +50,9 @@ pub struct Pins {
     pub pll_pad: bool,
     /// Into the FPGA.
     pub rx: Token,
+    /// Whether `rx` may have nothing plugged in, and so needs a pull-up.
+    #[serde(default)]
+    pub rx_pull: bool,
     pub tx: Token,
     pub reset: Option<Button>,
     #[serde(default = "lvcmos33")]
@@ -112,6 +116,14 @@ impl Board {
             if !(value >= 0.0 && value.is_finite()) {
                 return Err(format!("`{key}` is {value}, and must be zero or more"));
             }
+        }
+        let sites = self.pins.iter().flat_map(|pins| {
+            [&pins.clock, &pins.rx, &pins.tx]
+                .into_iter()
+                .chain(pins.reset.iter().map(|it| &it.site))
+        });
+        if let Some(site) = sites.duplicates_by(|site| site.to_uppercase()).next() {
+            return Err(format!("pin {site} is used twice"));
         }
         match (self.family.is_amd(), &self.nextpnr, &self.vivado) {
             (true, Some(_), _) => Err(format!("`nextpnr` does not apply to {}", self.family)),

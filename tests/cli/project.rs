@@ -37,6 +37,10 @@ impl Project {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    pub fn document(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), contents).unwrap();

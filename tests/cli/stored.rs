@@ -22,6 +22,8 @@ fn a_project_of_format_1_runs_simulates_and_emits_again() {
     let samples = "--input old/input.csv --expect old/expected.csv";
     project.succeeds(&format!("run old/design {samples}"));
     project.succeeds(&format!("sim old/design {samples} --simulator icarus"));
+    assert!(project.json("build old --synth-only", 0)["resources"]["lut"].as_f64() > Some(0.0));
+    assert!(project.fails("build old").contains("emit the design again"));
     project.succeeds("emit old");
     project.succeeds(&format!("run old/design {samples}"));
 }

@@ -1,6 +1,6 @@
 //! Takes a model through every level, and fails unless they all agree.
 
-use std::process::Command;
+use flow::tools::{Tool, VERILATOR};
 
 use flow::{Disturbances, Emitted, Options, SimOptions, Simulation, Simulator, Stimulus};
 use lowering::LayerOptions;
@@ -53,16 +53,14 @@ impl Case {
     }
 
     /// Runs a program on the design's sources, and returns what it printed.
-    pub fn tool(&self, emitted: &Emitted, program: &str, arguments: &[&str]) -> String {
-        let tool = flow::tools::doctor().into_iter().find(|found| found.tool.program == program);
-        let path = tool.and_then(|found| found.path).unwrap_or_else(|| panic!("no {program}"));
+    pub fn tool(&self, emitted: &Emitted, tool: Tool, arguments: &[&str]) -> String {
         let sources = emitted.design.files.iter().filter(|file| file.ends_with(".v"));
-        let mut command = Command::new(path);
+        let mut command = tool.command().unwrap();
         command.current_dir(emitted.design.rtl()).args(arguments).args(sources);
         let output = command.output().unwrap();
         let text = [output.stdout, output.stderr].concat();
         let text = String::from_utf8_lossy(&text).into_owned();
-        assert!(output.status.success(), "{program}: {text}");
+        assert!(output.status.success(), "{}: {text}", tool.program);
         text
     }
 
@@ -76,7 +74,7 @@ impl Case {
     ) -> Simulation {
         let emitted = self.emit();
         let lint = ["--lint-only", "-Wall", "--quiet", "--top-module", &emitted.design.top];
-        assert_eq!(self.tool(&emitted, "verilator", &lint), "");
+        assert_eq!(self.tool(&emitted, VERILATOR, &lint), "");
 
         let stimulus = Stimulus::Samples(samples.to_vec());
         let options = SimOptions {

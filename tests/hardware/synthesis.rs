@@ -1,16 +1,12 @@
 //! The cost models against Yosys, on single layers that cover each memory style and datapath.
 
+use flow::BuildOptions;
 use lowering::{Datapath, LayerOptions, MemoryKind};
 use network::onnx::builder::{Model, Quant};
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 
 use crate::harness::Case;
-
-/// What each 7-series cell counts as.
-const LUTS: [(&str, f64); 5] =
-    [("LUT", 1.0), ("INV", 1.0), ("SRL", 1.0), ("RAM32M", 4.0), ("RAM64M", 4.0)];
-const BLOCKS: [(&str, f64); 2] = [("RAMB18", 0.5), ("RAMB36", 1.0)];
 
 struct Layer {
     /// Output channels, input channels and pixels.
@@ -50,22 +46,11 @@ impl Layer {
         let mut case = Case::new(&model).layer("conv", options);
         case.options.fastest = true;
         let emitted = case.emit();
-        let script = format!(
-            "synth_xilinx -family xc7 -top {} -flatten -noiopad -abc9; tee -q -o ../cells.json stat -json",
-            emitted.design.top
-        );
-        case.tool(&emitted, "yosys", &["-qq", "-p", &script]);
-        let report = std::fs::read(emitted.design.folder.join("cells.json")).unwrap();
-        let report: serde_json::Value = serde_json::from_slice(&report).unwrap();
-        let cells = report["design"]["num_cells_by_type"].as_object().unwrap();
-        let count = |kinds: &[(&str, f64)]| -> f64 {
-            let matches = itertools::iproduct!(cells, kinds)
-                .filter(|((cell, _), (kind, _))| cell.starts_with(kind));
-            matches.map(|((_, count), (_, each))| count.as_f64().unwrap() * each).sum()
-        };
+        let options = BuildOptions { synth_only: true, ..BuildOptions::default() };
+        let (built, _) = flow::build(&emitted.design, &options, &|_| {}).unwrap();
 
-        let (estimate, luts) = (emitted.design.estimate.resources, count(&LUTS));
-        let found = (count(&[("DSP48", 1.0)]), count(&BLOCKS));
+        let (estimate, luts) = (built.estimate, built.resources.lut);
+        let found = (built.resources.dsp, built.resources.bram);
         assert_eq!((estimate.dsp, estimate.bram), found);
         assert!(
             (estimate.lut - luts).abs() <= 0.15 * luts,

@@ -80,8 +80,7 @@ impl Shell {
             |port, site| Pin { port, is_output: false, site, standard: &pins.standard, pull: None };
         let mut all = vec![
             pin("clock", &pins.clock),
-            // With no adapter plugged in, the line must rest.
-            Pin { pull: Some(Level::High), ..pin("rx", &pins.rx) },
+            Pin { pull: pins.rx_pull.then_some(Level::High), ..pin("rx", &pins.rx) },
             Pin { is_output: true, ..pin("tx", &pins.tx) },
         ];
         all.extend(pins.reset.iter().map(|button| Pin {

@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
-pub(crate) use catalogue::*;
+pub use catalogue::*;
 use network::Diagnostic;
 pub(crate) use process::execute;
 pub use process::{INTERRUPTED_STATUS, stop_on_interrupt, was_interrupted};
