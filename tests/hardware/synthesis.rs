@@ -54,7 +54,7 @@ impl Layer {
         assert_eq!((estimate.dsp, estimate.bram), found);
         assert!(
             (estimate.lut - luts).abs() <= 0.15 * luts,
-            "estimated {estimate:?}, found {cells:?}"
+            "estimated {estimate:?}, found {luts} LUTs"
         );
         found
     }

@@ -7,6 +7,7 @@ use std::{env, fs};
 use flow::tools::{ICEPACK, YOSYS};
 use serde_json::Value;
 
+use super::search_path;
 use super::simulated::{Cable, Chip, Damage};
 use crate::project::{Project, finish};
 
@@ -35,7 +36,10 @@ fn unpack(project: &Project, result: &Value) -> Chip {
     let pins =
         format!("board/{}.pcf", project.document("design/design.json")["top"].as_str().unwrap());
     let arguments = ["-s", "-d", "sg48", "-n", "chip", "-p", &pins, "chip.asc"];
-    let (verilog, _) = finish(Command::new("icebox_vlog").current_dir(&folder).args(arguments), 0);
+    let (verilog, _) = finish(
+        Command::new("icebox_vlog").env("PATH", search_path()).current_dir(&folder).args(arguments),
+        0,
+    );
     // IceStorm declares each port a second time, which only the older kind of port list allows.
     let (head, body) = verilog.split_once(");").unwrap();
     let ports = head.split_once('(').unwrap().1;

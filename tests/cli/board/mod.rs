@@ -14,6 +14,10 @@ use network::onnx::builder::{Model, Quant};
 
 use crate::project::Project;
 
+fn search_path() -> String {
+    ["HDLGEN_TOOLS", "PATH"].map(|name| std::env::var(name).unwrap()).join(":")
+}
+
 impl Project {
     /// With a dense layer of 12 inputs and 3 outputs in `tiny.onnx`, which builds in seconds.
     fn tiny() -> Self {
@@ -34,8 +38,7 @@ impl Project {
 
     fn with_stand_ins(&self, arguments: &str) -> Command {
         let mut command = self.command(arguments);
-        let path = format!("{}:{}", env!("HDLGEN_TOOLS"), std::env::var("PATH").unwrap());
-        command.env("HDLGEN_TOOLS", self.path("tools")).env("PATH", path);
+        command.env("HDLGEN_TOOLS", self.path("tools")).env("PATH", search_path());
         command
     }
 }

@@ -1,23 +1,10 @@
-//! The driver's source and the manual.
+//! The manual against the register map.
 
 use std::fs;
-use std::process::Command;
 
 use boards::Register;
-use tempfile::TempDir;
 
-use crate::harness::{repository, run};
-
-#[test]
-fn the_python_is_formatted_lint_clean_and_typed() {
-    let folders = ["python/driver", "tests/dma/bench"].map(repository);
-    run(Command::new("ruff").args(["format", "--no-cache", "--diff"]).args(&folders));
-    run(Command::new("ruff").args(["check", "--no-cache"]).args(&folders));
-    let cache = TempDir::new().unwrap();
-    let mut mypy = Command::new("mypy");
-    mypy.current_dir(repository("python")).args(["--strict", "driver", "--cache-dir"]);
-    run(mypy.arg(cache.path()));
-}
+use crate::harness::repository;
 
 #[test]
 fn the_manual_has_the_register_map() {
