@@ -43,3 +43,29 @@ impl Logic for Crc32 {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tick(crc: &mut Crc32) {
+        for level in [false, true] {
+            crc.clock.next = Clock { clk: level };
+            assert!(simulate(crc, 100));
+        }
+    }
+
+    #[test]
+    fn the_check_value_is_the_standard_one() {
+        let mut crc = Crc32::default();
+        crc.connect_all();
+        for byte in *b"123456789" {
+            (crc.data.next, crc.valid.next) = (bits(byte.into()), true);
+            tick(&mut crc);
+            crc.valid.next = false;
+            (0..8).for_each(|_| tick(&mut crc));
+            assert!(!crc.busy.val());
+        }
+        assert_eq!(crc.sum.val().to_u32(), 0xcbf4_3926);
+    }
+}
