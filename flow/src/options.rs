@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use boards::{Board, Shell};
+use boards::{Board, Family, Shell};
 use itertools::Itertools;
 use lowering::{Goal, LayerOptions, Request};
 use network::Diagnostic;
@@ -17,6 +17,9 @@ const PROJECT_FILE: &str = "hdlgen.toml";
 const DEFAULT_OUTPUT: &str = "design";
 /// Designs that fill more of a board than this seldom route at speed.
 const DEFAULT_PERCENT: f64 = 80.0;
+/// An iCE40's LUT and flip-flop share a cell, and pair up only if one feeds just the other. A design
+/// that spends its whole budget of both must still leave the placer room.
+const ICE40_FASTEST_PERCENT: f64 = 40.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -154,7 +157,7 @@ impl Options {
         let clock_mhz = shell.as_ref().map_or(asked_mhz, |shell| shell.clock_mhz);
         let request = Request {
             goal: self.goal(clock_mhz)?,
-            budget: self.budget.within(&board)?,
+            budget: self.budget.within(&board, self.fastest)?,
             capacity: board.capacity,
             technology: board.family.technology(),
             layers: self.layers.clone(),
@@ -222,9 +225,14 @@ fn positive(name: &str, value: f64) -> Result<f64> {
 }
 
 impl Budget {
-    fn within(self, board: &Board) -> Result<Resources> {
-        let limit = |asked: Option<f64>, (name, capacity): (&str, f64)| match asked {
-            None => Ok((capacity * DEFAULT_PERCENT / 100.0).floor()),
+    fn within(self, board: &Board, is_spent: bool) -> Result<Resources> {
+        let logic = if is_spent && board.family == Family::Ice40 {
+            ICE40_FASTEST_PERCENT
+        } else {
+            DEFAULT_PERCENT
+        };
+        let limit = |asked: Option<f64>, (name, capacity): (&str, f64), percent: f64| match asked {
+            None => Ok((capacity * percent / 100.0).floor()),
             Some(asked) if (0.0..=capacity).contains(&asked) => Ok(asked),
             Some(asked) => refuse(
                 format!("the budget is {name}={asked}, but {} has {capacity}", board.name),
@@ -233,10 +241,10 @@ impl Budget {
         };
         let [lut, ff, dsp, bram] = board.capacity.named();
         Ok(Resources {
-            lut: limit(self.lut, lut)?,
-            ff: limit(self.ff, ff)?,
-            dsp: limit(self.dsp, dsp)?,
-            bram: limit(self.bram, bram)?,
+            lut: limit(self.lut, lut, logic)?,
+            ff: limit(self.ff, ff, logic)?,
+            dsp: limit(self.dsp, dsp, DEFAULT_PERCENT)?,
+            bram: limit(self.bram, bram, DEFAULT_PERCENT)?,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod blame;
 mod nextpnr;
+mod open;
 mod power;
 mod result;
 mod sources;
@@ -15,7 +16,6 @@ use std::path::{Path, PathBuf};
 pub use blame::Culprit;
 use boards::Shell;
 use network::Diagnostic;
-use nextpnr::Backend;
 pub use nextpnr::Sites;
 pub use power::{Activity, Power};
 pub use result::Built;
@@ -23,7 +23,6 @@ pub(crate) use sources::Sources;
 pub use workshop::Finished;
 pub(crate) use workshop::{Step, Workshop, last_words};
 
-use crate::tools::YOSYS;
 use crate::{Design, Observer, Platform, Result, refuse};
 
 const FOLDER: &str = "build";
@@ -86,7 +85,7 @@ pub fn build(
         if !platform.shell_files.is_empty() {
             built.estimate += Shell::cost(&design.core(platform));
         }
-        let flow = if board.family.is_amd() { vivado::build } else { open_flow };
+        let flow = if board.family.is_amd() { vivado::build } else { open::build };
         flow(&mut workshop, Job { design, platform, sources: &sources, options }, &mut built)?
     };
     built.steps = workshop.steps.clone();
@@ -107,42 +106,6 @@ struct Job<'a> {
     platform: &'a Platform,
     sources: &'a Sources,
     options: &'a BuildOptions,
-}
-
-fn open_flow(workshop: &mut Workshop, job: Job, built: &mut Built) -> Result<Products> {
-    let Job { design, platform, sources, options } = job;
-    let board = &platform.board;
-    let backend = Backend::of(board)?;
-    if platform.shell_files.is_empty() {
-        return refuse(
-            format!(
-                "the board {} has no `pins`, so the design has nothing to connect to",
-                board.name
-            ),
-            "add them to the board's file and emit again, or pass --synth-only",
-        );
-    }
-    workshop.require("synthesis", YOSYS)?;
-    backend.require_tools(workshop)?;
-
-    built.resources = yosys::synthesise(workshop, board, sources, true)?;
-    let routed = backend.route(
-        workshop,
-        &board.part,
-        &sources.constraints,
-        platform.clock_mhz,
-        options.seed,
-    )?;
-    built.placed = routed.placed;
-    let mut products =
-        Products { timing_log: workshop.log(nextpnr::PLACING), ..Products::default() };
-    if built.timed(platform, routed.fmax_mhz, &routed.critical_path) {
-        let name = Path::new(&design.top)
-            .with_extension(Path::new(backend.bitstream).extension().unwrap_or_default());
-        built.bitstream = Some(format!("{FOLDER}/{}", name.display()));
-        products.files.insert(name.display().to_string(), backend.pack(workshop)?);
-    }
-    Ok(products)
 }
 
 impl Built {

@@ -45,6 +45,11 @@ fn unpack(project: &Project, result: &Value) -> Chip {
     let ports = head.split_once('(').unwrap().1;
     let names = ports.replace("input", "").replace("output", "");
     project.write("chip.v", format!("module chip ({names});\n{};{body}", ports.replace(',', ";")));
+    ice40_chip(project)
+}
+
+/// From `chip.v`, with Yosys's models of the cells.
+fn ice40_chip(project: &Project) -> Chip {
     let yosys = fs::canonicalize(YOSYS.find().unwrap()).unwrap();
     let cells = yosys.ancestors().nth(2).unwrap().join("share/yosys/ice40/cells_sim.v");
     Chip::compile(project, "design", "chip", vec![project.path("chip.v"), cells])
@@ -65,6 +70,21 @@ fn classify_on_ice40(project: &Project, model: &str, samples: &str) {
 #[test]
 fn an_ice40_bitstream_classifies_through_its_pins() {
     classify_on_ice40(&Project::new(), "--cycles 1200", "--input input.csv --expect expected.csv");
+}
+
+#[test]
+fn the_fastest_ice40_design_places_and_its_multiplier_blocks_are_right() {
+    let project = Project::new();
+    project.edit("hdlgen.toml", |text| format!("{text}[layers.lines]\ndatapath = 'dsp'\n"));
+    let result = build(&project, "--board icebreaker --baud 1000000 --fastest");
+    assert!(result["resources"]["dsp"].as_f64() > Some(0.0));
+    let script = "read_json design/build/work/netlist.json; rename strokes_board chip; splitnets; write_verilog -noattr chip.v";
+    finish(YOSYS.command().unwrap().current_dir(project.path("")).args(["-q", "-p", script]), 0);
+    let board = ice40_chip(&project).plug_in(Cable::default());
+    project.succeeds(&format!(
+        "run design --input input.csv --timeout 60 --port {}",
+        board.terminal.path
+    ));
 }
 
 #[test]
