@@ -92,11 +92,30 @@ pub enum Processor {
     ZynqUltrascalePlus,
 }
 
+impl Nextpnr {
+    fn verify(&self, family: Family) -> Result<(), String> {
+        // These become flags.
+        let devices = match family {
+            Family::Ice40 => "lp384 lp1k lp4k lp8k hx1k hx4k hx8k up3k up5k u1k u2k u4k",
+            Family::Ecp5 => "12k 25k 45k 85k um-25k um-45k um-85k um5g-25k um5g-45k um5g-85k",
+            _ if family.is_amd() => return Err(format!("`nextpnr` does not apply to {family}")),
+            _ => return Ok(()),
+        };
+        if !devices.split(' ').contains(&&*self.device) {
+            return Err(format!(
+                "`nextpnr.device` is {}, and must be one of {devices}",
+                self.device
+            ));
+        }
+        self.package.as_ref().map(drop).ok_or_else(|| "`nextpnr.package` is missing".into())
+    }
+}
+
 impl Board {
     /// Reads the contents of a board's file.
-    pub fn parse(file: &Path, contents: &[u8]) -> Result<Self, String> {
+    pub fn parse(file: &Path, text: &str) -> Result<Self, String> {
         let mut board: Self =
-            toml::from_slice(contents).map_err(|error| error.to_string().trim_end().to_owned())?;
+            toml::from_str(text).map_err(|error| error.to_string().trim_end().to_owned())?;
         if board.name.is_empty() {
             board.name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }
@@ -125,9 +144,20 @@ impl Board {
         if let Some(site) = sites.duplicates_by(|site| site.to_uppercase()).next() {
             return Err(format!("pin {site} is used twice"));
         }
-        match (self.family.is_amd(), &self.nextpnr, &self.vivado) {
-            (true, Some(_), _) => Err(format!("`nextpnr` does not apply to {}", self.family)),
-            (false, _, Some(_)) => Err(format!("`vivado` does not apply to {}", self.family)),
+        self.nextpnr.iter().try_for_each(|part| part.verify(self.family))?;
+        let needed = |vivado: &Vivado| match vivado.processor {
+            Processor::Zynq7000 => Family::Series7,
+            Processor::ZynqUltrascalePlus => Family::UltrascalePlus,
+        };
+        match self.vivado.as_ref().map(needed) {
+            Some(family) if family != self.family => Err(format!(
+                "this `vivado.processor` is in a part of the family {family}, not {}",
+                self.family
+            )),
+            Some(_) if self.pins.is_some() => {
+                Err("a design has one link: keep `pins` for the UART, or `vivado` for the DMA"
+                    .into())
+            }
             _ => Ok(()),
         }
     }

@@ -22,7 +22,7 @@ pub struct UnknownBoard {
 pub fn all() -> &'static [Board] {
     static ALL: LazyLock<Vec<Board>> = LazyLock::new(|| {
         let board = |file: &File| {
-            Board::parse(file.path(), file.contents())
+            Board::parse(file.path(), file.contents_utf8().unwrap_or_default())
                 .unwrap_or_else(|fault| panic!("embedded file {}: {fault}", file.path().display()))
         };
         BOARDS.files().map(board).collect()

@@ -48,6 +48,15 @@ impl Words<'_> {
         converters.map(Converter::cycles_per_vector).fold(self.output_words(), Ord::max)
     }
 
+    /// For the header of a module that has these streams.
+    pub(crate) fn facts(self) -> [(&'static str, String); 2] {
+        let frame = |words, bits| format!("{} of {bits} bits a frame", counted(words, "word"));
+        [
+            ("Input", frame(self.input_words(), self.input_bits)),
+            ("Output", frame(self.output_words(), self.output_bits)),
+        ]
+    }
+
     /// Of the converters and buffers of `build`, without the core.
     pub fn cost(self) -> Resources {
         let technology = &self.core.technology;
@@ -85,14 +94,10 @@ impl Words<'_> {
     }
 
     fn build_with(self, site: &Site, overlapped: bool) -> Result<Module> {
-        let frame = |words, bits| format!("{} of {bits} bits a frame", counted(words, "word"));
         let mut m = site.module(
             "The accelerator between two streams of words. A frame is its tensors one after another, \
              each starting on a new word, with no gap between the lanes of its codes.",
-            &[
-                ("Input", frame(self.input_words(), self.input_bits)),
-                ("Output", frame(self.output_words(), self.output_bits)),
-            ],
+            &self.facts(),
         );
         let input = m.input_stream("s", self.input_bits);
         let output = m.output_stream("m", self.output_bits);

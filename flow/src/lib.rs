@@ -21,7 +21,9 @@ pub mod tools;
 mod values;
 mod vivado;
 
-pub use build::{Activity, BuildOptions, Built, Culprit, Finished, Power, Sites, build};
+pub use build::{
+    Activity, BuildOptions, Built, Culprit, Finished, Power, Sites, build, synthesis_script,
+};
 pub use design::{Design, Platform, Report};
 pub use emit::{Emitted, emit, emit_graph};
 pub use inspect::{Inspection, dump, inspect, stages};

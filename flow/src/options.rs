@@ -78,7 +78,7 @@ impl Options {
 
     /// Reads a project file, whose paths are relative to it.
     pub fn load(file: &Path) -> Result<Self> {
-        let options: Self = toml::from_slice(&files::read(file)?).map_err(|error| {
+        let options: Self = toml::from_str(&files::read_text(file)?).map_err(|error| {
             Diagnostic::new(
                 format!("{}: {}", file.display(), error.to_string().trim_end()),
                 "`hdlgen emit --help` lists the keys",
@@ -152,6 +152,7 @@ impl Options {
         let board = find_board(self.board.as_deref())?;
         let asked_mhz = positive("clock", self.clock.unwrap_or(board.clock_mhz))?;
         let baud = self.baud.unwrap_or(Shell::DEFAULT_BAUD);
+        positive("baud", baud.into())?;
         let shell = Shell::plan(&board, asked_mhz, baud)
             .or_else(|refusal| refuse(refusal.cause, refusal.help))?;
         let clock_mhz = shell.as_ref().map_or(asked_mhz, |shell| shell.clock_mhz);
@@ -196,11 +197,12 @@ pub fn find_board(name: Option<&str>) -> Result<Board> {
     let path = Path::new(name);
     if is_toml(path) {
         let help = "`hdlgen boards NAME` prints a file to start from";
-        return Board::parse(path, &files::read(path)?)
+        return Board::parse(path, &files::read_text(path)?)
             .or_else(|fault| refuse(format!("{name}: {fault}"), help));
     }
     boards::find(name).cloned().or_else(|unknown| match unknown.suggestion {
         Some(nearest) => refuse(unknown.to_string(), format!("did you mean {nearest:?}?")),
+        None if path.is_file() => refuse(unknown.to_string(), "a board's file must end in .toml"),
         None => refuse(unknown.to_string(), format!("the boards are {known}")),
     })
 }

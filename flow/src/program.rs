@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use crate::build::{self, Step, Workshop};
+use crate::design::folder;
 use crate::tools::LOADER;
-use crate::{Design, Observer, Result, refuse};
+use crate::{Design, Observer, Result, files, refuse};
 
 #[derive(Clone, Debug, Default)]
 pub struct ProgramOptions {
@@ -26,7 +27,13 @@ pub fn program(design: &Design, options: &ProgramOptions, observer: Observer) ->
         };
         return refuse(format!("openFPGALoader has no name for the board {}", board.name), help);
     };
-    let workshop = Workshop::open(&design.build_folder(), observer)?;
+    if options.flash && board.vivado.is_some() {
+        return refuse(
+            "a Zynq's flash is its processor's, and holds a boot image",
+            "leave out --flash",
+        );
+    }
+    let mut workshop = Workshop::open(&design.build_folder(), observer)?;
     let built = build::current(design)?;
     let Some(bitstream) = built.bitstream else {
         let why = if built.timing_met == Some(false) {
@@ -38,11 +45,18 @@ pub fn program(design: &Design, options: &ProgramOptions, observer: Observer) ->
         return refuse(cause, "`hdlgen build` says more");
     };
     let path = design.folder.join(&bitstream);
-    path.metadata().map_err(crate::files::cannot("read", &path))?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if !folder::is_intact(&design.build_folder(), &name)? {
+        let cause = format!("{} is missing, or is not as it was built", path.display());
+        return refuse(cause, "move it away if it is there, and run `hdlgen build`");
+    }
+    // A copy in the workshop is found there even if that is reached by a link.
+    let copy = format!("loaded-{name}");
+    workshop.stage(&copy, files::read(&path)?)?;
 
     let mut arguments = vec!["--board".to_owned(), loader.to_string()];
     arguments.extend(options.flash.then(|| "--write-flash".to_owned()));
-    arguments.extend(options.extra.iter().cloned().chain([format!("../../{bitstream}")]));
+    arguments.extend(options.extra.iter().cloned().chain([copy]));
     let explain = &|log: &str| {
         let help = "check the board's USB cable and your permission to use it; arguments after `--` go to openFPGALoader";
         Some((

@@ -57,4 +57,7 @@ pub struct Dsp {
     /// Width of the adder behind the multiplier, where synthesis folds adders and registers into the
     /// block. Without it, estimates count them in LUTs and flip-flops.
     pub adder: Option<usize>,
+    /// Whether each multiplier of a chain must be synthesised by itself.
+    #[serde(default)]
+    pub isolated: bool,
 }

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Mapping
 
 import numpy as np
 
+from . import clock
 from .dma import Dma
 from .errors import FramingError, TransferTimeoutError, WrongDesignError
 from .frames import Frame
@@ -26,7 +27,7 @@ class Accelerator:
     """Loads the bitstream, and checks that it is this driver's design. For one thread at a time.
 
     `bitstream` is by default `<top>.bit`, in this folder or in `../build`. With `overlay`, a
-    `pynq.Overlay` that is already loaded is used instead.
+    `pynq.Overlay` that is already loaded is used instead, and its clock is left as it is.
 
     `max_batch` bounds the frames in one transfer. `timeout` is in seconds for each transfer; by
     default it is one second more than ten times what the design should take.
@@ -55,7 +56,10 @@ class Accelerator:
         self._registers = {register["name"]: register for register in self._design["registers"]}
 
         if overlay is None:
-            overlay = pynq.Overlay(str(_find_bitstream(bitstream, self._design["top"])))
+            path = _find_bitstream(bitstream, self._design["top"])
+            overlay = pynq.Overlay(str(path))
+            timed = clock.timed_mhz(path.with_suffix(".hwh"))
+            clock.limit(pynq.ps.Clocks, timed or self._design["clock_mhz"])
         self.overlay = overlay
         self._wrapper = self._cell("accelerator_0")
         found, wanted = self._read("hash"), self._design["hash"]

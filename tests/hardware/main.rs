@@ -2,6 +2,7 @@
 
 mod faults;
 mod harness;
+mod netlist;
 mod properties;
 mod random;
 mod synthesis;

@@ -15,7 +15,7 @@ const FRAMES: usize = 6;
 /// One of each kind of DSP block and memory, large enough for any of the networks.
 const BOARDS: [&str; 4] = ["zc706", "zcu102", "vck190", "ulx3s-85f"];
 
-fn for_each_seed(default: Range<u64>, test: impl Fn(u64) + Sync) {
+pub fn for_each_seed(default: Range<u64>, test: impl Fn(u64) + Sync) {
     let seeds = std::env::var("HDLGEN_SEEDS").map_or(default, |text| {
         let (first, end) = text.split_once("..").expect("HDLGEN_SEEDS looks like 100..900");
         first.parse().unwrap()..end.parse().unwrap()

@@ -1,6 +1,6 @@
 //! The batch size, and the place of a frame in its batch.
 
-use hdl::{Module, Result};
+use hdl::{Builder, Expr, Module, Result};
 use primitives::Site;
 
 use super::registers::BATCH;
@@ -42,4 +42,17 @@ pub fn countdown(site: &Site) -> Result<Module> {
     m.register(&left).when(&restart, &size).when(&frame_ends, &left - 1);
     m.register(&last).when(&restart, size.above(1).equals(0)).when(&frame_ends, left.equals(2));
     m.finish()
+}
+
+/// Instantiates a `countdown`.
+pub fn last_frame(
+    m: &mut Builder,
+    countdown: &Module,
+    [size, load, frame_ends]: [Expr; 3],
+) -> Expr {
+    let last = m.net("last_frame", 1);
+    let pins =
+        [("size", size), ("load", load), ("frame_ends", frame_ends), ("last_frame", last.clone())];
+    m.instance("countdown", countdown, pins);
+    last
 }

@@ -4,8 +4,8 @@ use hdl::{Expr, Module, Result, Stream, cat};
 use primitives::Site;
 use primitives::stream::RegisterSlice;
 
-use super::Dma;
 use super::registers::BATCH;
+use super::{Dma, batch};
 
 /// The top one says that the count is full, which holds up the input.
 const OWED_BITS: usize = 16;
@@ -28,15 +28,8 @@ pub fn build(dma: Dma, site: &Site, countdown: &Module) -> Result<Module> {
     let (owes, full) = (m.output("owes", 1), m.output("full", 1));
 
     m.section("The place of the next word in its batch.");
-    let last_frame = m.net("last_frame", 1);
     m.assign(&frame_ends, &running & input.moves() & &last_word);
-    let pins = [
-        ("size", size),
-        ("load", load),
-        ("frame_ends", frame_ends),
-        ("last_frame", last_frame.clone()),
-    ];
-    m.instance("countdown", countdown, pins);
+    let last_frame = batch::last_frame(&mut m, countdown, [size, load, frame_ends]);
     let ends_batch = m.wire("ends_batch", !&running | (last_word & last_frame));
 
     m.section("TLAST travels through the slice above the word. Every word is whole.");

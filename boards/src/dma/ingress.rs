@@ -3,8 +3,8 @@
 use hdl::{Expr, Module, Result, cat};
 use primitives::{Counter, Site, counted};
 
-use super::Dma;
 use super::registers::{BATCH, EARLY_TLAST, ERRORS, LATE_TLAST, MISSING_BYTES};
+use super::{Dma, batch};
 
 pub fn build(dma: Dma, site: &Site, countdown: &Module) -> Result<Module> {
     let (words, bytes) = (dma.words().input_words(), dma.input_bits / 8);
@@ -34,14 +34,7 @@ pub fn build(dma: Dma, site: &Site, countdown: &Module) -> Result<Module> {
     m.section("The place of the next word in its batch.");
     let word = Counter::new(&mut m, "word", words, &push);
     m.assign(&frame_ends, &word.wraps);
-    let last_frame = m.net("last_frame", 1);
-    let pins = [
-        ("size", size),
-        ("load", load),
-        ("frame_ends", frame_ends),
-        ("last_frame", last_frame.clone()),
-    ];
-    m.instance("countdown", countdown, pins);
+    let last_frame = batch::last_frame(&mut m, countdown, [size, load, frame_ends]);
     let ends_batch = m.wire("ends_batch", &word.last & last_frame);
     m.assign(&begins, &push & !&in_batch);
     m.register(&in_batch).reset(0).when(&push, !&ends_batch);

@@ -10,13 +10,12 @@ use super::{Dma, batch, egress, ingress, monitor};
 
 pub fn build(dma: Dma) -> Result<Module> {
     let (site, words) = (Site::top(&dma.module_name()), dma.words());
-    let frame = |words, bits| format!("{} of {bits} bits a frame", counted(words, "word"));
+    let [input, output] = words.facts();
     let mut m = site.module(
         "The accelerator, fit for an AXI DMA. Each packet in is one batch of frames, and yields one \
          packet out. The batch size is a register, and is 1 after reset.",
         &[
-            ("Input", frame(words.input_words(), dma.input_bits)),
-            ("Output", frame(words.output_words(), dma.output_bits)),
+            input, output,
             ("Rate", format!("a frame every {}", counted(dma.interval() as usize, "clock"))),
         ],
     );

@@ -83,8 +83,8 @@ impl Pll {
         let best = all.iter().filter(|pll| close.contains(&pll.output_mhz())).min_by(nearer);
         best.copied().ok_or_else(|| {
             let nearest = all.iter().min_by(nearer);
-            let nearest =
-                nearest.map(|pll| format!("{}, the nearest that it can, or ", pll.output_mhz()));
+            let nearest = nearest
+                .map(|pll| format!("{}, the nearest that the PLL can, or ", pll.output_mhz()));
             let oscillator = pins.clock_mhz;
             Refusal {
                 cause: format!("the PLL of {} cannot make {wanted_mhz} MHz", board.name),
@@ -142,7 +142,7 @@ mod tests {
         let refusal = solve("icebreaker", 5.0).unwrap_err();
         assert_eq!(
             refusal.help,
-            "set `clock` to 16.125, the nearest that it can, or 12, the oscillator's"
+            "set `clock` to 16.125, the nearest that the PLL can, or 12, the oscillator's"
         );
         solve("icebreaker", 16.125).unwrap();
         solve("icebreaker", 400.0).unwrap_err();

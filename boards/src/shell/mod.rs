@@ -120,7 +120,7 @@ impl Shell {
         };
 
         m.section("");
-        let header = "Reset logic: `released` rises when `steady` has been high for 1,024 clocks. \
+        let header = "Reset logic: released rises when steady has been high for 1,024 clocks. \
                       Its registers start from zero when the FPGA is configured.";
         let reset = bridge(&format!("{name}_reset"), header, Reset::default())?;
         let released = m.net("released", 1);

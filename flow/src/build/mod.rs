@@ -22,6 +22,7 @@ pub use result::Built;
 pub(crate) use sources::Sources;
 pub use workshop::Finished;
 pub(crate) use workshop::{Step, Workshop, last_words};
+pub use yosys::synthesis_script;
 
 use crate::{Design, Observer, Platform, Result, refuse};
 

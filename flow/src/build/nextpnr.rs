@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use boards::{Board, Family};
 use itertools::Itertools;
+use network::Diagnostic;
 use serde::{Deserialize, Serialize};
 
 use super::workshop::{Step, Workshop};
@@ -23,8 +24,8 @@ pub struct Backend {
     routed: &'static str,
     packer: Tool,
     packer_arguments: String,
-    /// The packer's output, whose extension tells a loader its format.
-    pub bitstream: &'static str,
+    /// The bitstream's extension, which tells a loader what it is.
+    pub format: &'static str,
     constraints: String,
 }
 
@@ -44,24 +45,20 @@ pub struct Routed {
 
 impl Backend {
     pub fn of(board: &Board) -> Result<Self> {
-        let incomplete = |key: &str| {
-            let help = "`build --synth-only` needs no such thing; for a bitstream, use the vendor's \
-                        tool, or add it to a board file of your own";
-            refuse(
-                format!("the board {} has no `{key}`, so nextpnr cannot build for it", board.name),
-                help,
-            )
+        let Some(part) = &board.nextpnr else {
+            return refuse(
+                format!(
+                    "the board {} has no `nextpnr`, so nextpnr cannot build for it",
+                    board.name
+                ),
+                "`build --synth-only` needs none; for a bitstream, use the vendor's tool",
+            );
         };
-        let Some(part) = &board.nextpnr else { return incomplete("nextpnr") };
         let (device, file) =
             (&part.device, format!("pins.{}", board.family.constraint_format().extension()));
-        let package = match (&part.package, board.family) {
-            (Some(package), _) => format!("--package {package}"),
-            (None, Family::Ice40 | Family::Ecp5) => return incomplete("nextpnr.package"),
-            (None, _) => String::new(),
-        };
+        let package = part.package.as_ref().map(|it| format!("--package {it}")).unwrap_or_default();
         let speed = part.speed.map(|speed| format!("--speed {speed}")).unwrap_or_default();
-        let (router, router_arguments, routed, packer, packer_arguments, bitstream) = match board
+        let (router, router_arguments, routed, packer, packer_arguments, format) = match board
             .family
         {
             Family::Ice40 => (
@@ -70,7 +67,7 @@ impl Backend {
                 "routed.asc",
                 tools::ICEPACK,
                 "routed.asc".to_owned(),
-                "packed.bin",
+                "bin",
             ),
             Family::Ecp5 => (
                 tools::NEXTPNR_ECP5,
@@ -78,7 +75,7 @@ impl Backend {
                 "routed.config",
                 tools::ECPPACK,
                 "--compress routed.config".to_owned(),
-                "packed.bit",
+                "bit",
             ),
             Family::Nexus => (
                 tools::NEXTPNR_NEXUS,
@@ -87,7 +84,7 @@ impl Backend {
                 "routed.fasm",
                 tools::PRJOXIDE,
                 "pack routed.fasm".to_owned(),
-                "packed.bit",
+                "bit",
             ),
             Family::GowinGw2a => (
                 tools::NEXTPNR_GOWIN,
@@ -95,10 +92,10 @@ impl Backend {
                 "routed.json",
                 tools::GOWIN_PACK,
                 format!("-d {device} routed.json -o"),
-                "packed.fs",
+                "fs",
             ),
             Family::Series7 | Family::Ultrascale | Family::UltrascalePlus | Family::Versal => {
-                return incomplete("nextpnr");
+                return Err(Diagnostic::internal("an AMD board has a `nextpnr`").into());
             }
         };
         Ok(Self {
@@ -107,7 +104,7 @@ impl Backend {
             routed,
             packer,
             packer_arguments,
-            bitstream,
+            format,
             constraints: file,
         })
     }
@@ -132,7 +129,7 @@ impl Backend {
             self.router_arguments, self.routed
         );
         let (arguments, outputs) = (words(&arguments), &[self.routed, REPORT]);
-        let explain = &|log: &str| overflow(part, log);
+        let explain = &|log: &str| overflow(part, log).or_else(|| misdescribed(log));
         workshop.run(&Step {
             name: PLACING,
             tool: self.router,
@@ -167,8 +164,9 @@ impl Backend {
     }
 
     pub fn pack(&self, workshop: &mut Workshop) -> Result<Vec<u8>> {
+        let packed = format!("packed.{}", self.format);
         let (arguments, outputs) =
-            (words(&format!("{} {}", self.packer_arguments, self.bitstream)), &[self.bitstream]);
+            (words(&format!("{} {packed}", self.packer_arguments)), &[&*packed]);
         let (name, tool) = (PACKING, self.packer);
         workshop.run(&Step {
             name,
@@ -178,7 +176,7 @@ impl Backend {
             phase: |_| None,
             explain: &|_| None,
         })?;
-        workshop.read(self.bitstream)
+        workshop.read(&packed)
     }
 }
 
@@ -227,6 +225,19 @@ fn phase(line: &str) -> Option<&str> {
         ("Info: Routing", "routing"),
     ];
     phases.into_iter().find(|(start, _)| line.starts_with(start)).map(|(_, phase)| phase)
+}
+
+/// A complaint about the part or a pin, which only a board's file can have caused.
+fn misdescribed(log: &str) -> Option<(String, String)> {
+    let is_about_board = |line: &&str| {
+        let mut words = line.split(|c: char| !c.is_ascii_alphabetic());
+        line.starts_with("ERROR")
+            && !line.contains("Failed to route")
+            && words.any(|word| ["pin", "package", "device"].contains(&&*word.to_lowercase()))
+    };
+    let complaint = log.lines().find(is_about_board)?;
+    let help = "check the part and the pins in the board's file, and emit the design again";
+    Some((format!("nextpnr does not accept the board\n    {complaint}"), help.to_owned()))
 }
 
 /// From the lines such as `Info:   ICESTORM_LC:  6000/ 5280   113%`.

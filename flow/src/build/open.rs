@@ -1,8 +1,7 @@
 //! The open flow: Yosys, nextpnr and a packer.
 
-use std::path::Path;
-
 use super::nextpnr::{self, Backend};
+use super::result::claim;
 use super::{Built, FOLDER, Job, Products, Workshop, yosys};
 use crate::tools::YOSYS;
 use crate::{Result, refuse};
@@ -22,6 +21,8 @@ pub(super) fn build(workshop: &mut Workshop, job: Job, built: &mut Built) -> Res
     }
     workshop.require("synthesis", YOSYS)?;
     backend.require_tools(workshop)?;
+    let name = format!("{}.{}", design.top, backend.format);
+    claim(design, std::slice::from_ref(&name))?;
 
     built.resources = yosys::synthesise(workshop, board, sources, true)?;
     let routed = backend.route(
@@ -35,10 +36,8 @@ pub(super) fn build(workshop: &mut Workshop, job: Job, built: &mut Built) -> Res
     let mut products =
         Products { timing_log: workshop.log(nextpnr::PLACING), ..Products::default() };
     if built.timed(platform, routed.fmax_mhz, &routed.critical_path) {
-        let name = Path::new(&design.top)
-            .with_extension(Path::new(backend.bitstream).extension().unwrap_or_default());
-        built.bitstream = Some(format!("{FOLDER}/{}", name.display()));
-        products.files.insert(name.display().to_string(), backend.pack(workshop)?);
+        built.bitstream = Some(format!("{FOLDER}/{name}"));
+        products.files.insert(name, backend.pack(workshop)?);
     }
     Ok(products)
 }

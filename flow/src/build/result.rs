@@ -52,6 +52,11 @@ impl Design {
     }
 }
 
+/// Refuses before the work, and not after it, if the result or one of `files` is somebody else's.
+pub(super) fn claim(design: &Design, files: &[String]) -> Result<()> {
+    folder::claim(&design.build_folder(), files.iter().cloned().chain([RESULT.into()]))
+}
+
 impl Built {
     pub(crate) fn read(design: &Design) -> Result<Option<Self>> {
         let path = design.build_folder().join(RESULT);

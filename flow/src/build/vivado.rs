@@ -5,13 +5,13 @@ use std::path::Path;
 
 use itertools::Itertools;
 
+use super::result::claim;
 use super::workshop::{Step, Workshop};
 use super::{Built, FOLDER, Job, Products, TOO_BIG_HELP, power};
-use crate::files::{self, cannot};
 use crate::sim::Workload;
 use crate::tools::VIVADO;
 use crate::vivado::{Flow, reports};
-use crate::{Design, Result, refuse, shell};
+use crate::{Result, refuse};
 
 const IMPLEMENTING: &str = "implementation";
 /// In the workshop: the copy of the design, and where its scripts write.
@@ -29,6 +29,7 @@ pub(super) fn build(workshop: &mut Workshop, job: Job, built: &mut Built) -> Res
     stage(workshop, job, flow)?;
 
     let results = flow.results().iter().map(|kind| format!("{}.{kind}", design.top)).collect_vec();
+    claim(design, &results)?;
     let outputs = REPORTS.iter().map(|name| report(name));
     let outputs = outputs.chain(results.iter().map(|name| output(name)));
     let outputs = outputs.chain([output("vivado/routed.dcp")]).collect_vec();
@@ -109,52 +110,29 @@ pub(super) fn read<T>(
 
 /// Copies all that the scripts may read, the user's own additions included.
 fn stage(workshop: &mut Workshop, job: Job, flow: Flow) -> Result<()> {
-    let design = job.design;
-    if !design.folder.join("vivado/build.tcl").is_file() {
+    let Job { design, sources, .. } = job;
+    if !sources.scripted.contains_key(Path::new("vivado/build.tcl")) {
         let cause = format!("{} has no vivado/build.tcl", design.folder.display());
         return refuse(cause, "emit the design again");
     }
-    let folders: &[&str] = match flow {
-        Flow::Shell => &["vivado", "rtl", shell::FOLDER],
-        Flow::BlockDesign | Flow::OutOfContext => {
-            // What `sim` checks must be what is built.
-            let packaged = |name| design.folder.join("ip/src").join(name);
-            for name in &design.files {
-                if files::read(&packaged(name))? != job.sources.files[name] {
-                    return refuse(
-                        format!("{} differs from rtl/{name}", packaged(name).display()),
-                        "make the same edit in both, or emit the design again",
-                    );
-                }
-            }
-            &["vivado", "ip"]
-        }
-    };
-    folders.iter().try_for_each(|folder| {
-        // A file that has gone from the design must not live on in the copy.
-        let _ = fs::remove_dir_all(workshop.path(&format!("{COPY}/{folder}")));
-        stage_folder(workshop, design, Path::new(folder))
-    })
-}
-
-fn stage_folder(workshop: &mut Workshop, design: &Design, folder: &Path) -> Result<()> {
-    let path = design.folder.join(folder);
-    let entries = fs::read_dir(&path).map_err(cannot("read", &path))?.flatten();
-    for entry in entries.sorted_by_key(fs::DirEntry::file_name) {
-        let name = folder.join(entry.file_name());
-        // Vivado, run there by hand, leaves its logs and a hidden folder.
-        let is_litter = entry.file_name().as_encoded_bytes().starts_with(b".")
-            || name.extension().is_some_and(|it| it == "log" || it == "jou");
-        if is_litter {
-            continue;
-        } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            stage_folder(workshop, design, &name)?;
-        } else {
-            let copy = Path::new(COPY).join(name);
-            workshop.stage(&copy.to_string_lossy(), files::read(&entry.path())?)?;
-        }
+    // What `sim` checks must be what is built.
+    let packaged = |name: &str| Path::new("ip/src").join(name);
+    let differs =
+        |name: &&String| sources.scripted.get(&packaged(name)) != sources.files.get(*name);
+    if let Some(name) = design.files.iter().find(differs).filter(|_| flow != Flow::Shell) {
+        return refuse(
+            format!("{} differs from rtl/{name}", design.folder.join(packaged(name)).display()),
+            "make the same edit in both, or emit the design again",
+        );
     }
-    Ok(())
+    // A file that has gone from the design must not live on in the copy.
+    for folder in flow.folders() {
+        let _ = fs::remove_dir_all(workshop.path(&format!("{COPY}/{folder}")));
+    }
+    let mut files = sources.scripted.iter();
+    files.try_for_each(|(name, contents)| {
+        workshop.stage(&format!("{COPY}/{}", name.display()), contents)
+    })
 }
 
 fn phase(line: &str) -> Option<&str> {
@@ -171,7 +149,7 @@ fn explain(part: &str, log: &str) -> Option<(String, String)> {
             (between("requires more ", " cells")?, reason.rsplit_once("requires ")?.1);
         Some(format!("{} {kind} of {}", needed.split(' ').next()?, between("but only ", " ")?))
     };
-    Some(match (shortage(), reason.split_once(": ")) {
+    Some(match (shortage(), reason.rsplit_once(": ")) {
         (Some(needs), _) => {
             (format!("the design is too big for {part}: it needs {needs}"), TOO_BIG_HELP.into())
         }

@@ -162,6 +162,8 @@ impl<'a> Workshop<'a> {
         let mut written = writeln!(log, "{:?}", command.args(&step.arguments).get_program())
             .and_then(|()| writeln!(log, "{:?}\n", step.arguments));
         (self.observer)(step.name.into());
+        // A tool that cannot even tell its version fails below, with a log.
+        let version = step.tool.version().unwrap_or_default();
         let (started, mut text) = (Instant::now(), String::new());
         let ended = execute(command.current_dir(&self.folder), |line| {
             if written.is_ok() {
@@ -179,7 +181,6 @@ impl<'a> Workshop<'a> {
         let fault = match (ended.status.success(), missing) {
             (true, None) => {
                 let (name, tool) = (step.name.to_owned(), program.to_owned());
-                let version = step.tool.version().unwrap_or_default();
                 return Ok(Finished { name, tool, version, seconds, reused: false });
             }
             (true, Some(output)) => format!("{program} wrote no {output}"),

@@ -71,7 +71,8 @@ fn weights(family: Family) -> [Weights; 4] {
 /// Modules that were mapped by themselves join the rest once they are LUTs.
 const FLATTEN: &str = "setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; flatten";
 
-fn script(board: &Board, top: &str, has_pins: bool) -> String {
+/// The Yosys commands that `build` runs, on a top module that is the FPGA's or is not.
+pub fn synthesis_script(board: &Board, top: &str, has_pins: bool) -> String {
     let amd = |family| format!("synth_xilinx -family {family} -flatten -noiopad -abc9");
     let synthesis = match board.family {
         Family::Ice40 if board.capacity.dsp > 0.0 => "synth_ice40 -device u -dsp".to_owned(),
@@ -116,8 +117,11 @@ pub fn synthesise(
         true => ("synthesis", &["cells.json", NETLIST]),
         false => ("accelerator synthesis", &["accelerator-cells.json"]),
     };
-    let mut script =
-        format!("{}; tee -q -o {} stat -json", script(board, &sources.top, has_pins), outputs[0]);
+    let mut script = format!(
+        "{}; tee -q -o {} stat -json",
+        synthesis_script(board, &sources.top, has_pins),
+        outputs[0]
+    );
     if has_pins {
         script += &format!("; write_json {NETLIST}");
     }

@@ -52,6 +52,18 @@ pub fn add(folder: &Path, contents: BTreeMap<String, Vec<u8>>) -> Result<()> {
     update(folder, contents, true)
 }
 
+/// Refuses now what `add` would refuse later, for files whose contents are not known yet.
+pub fn claim(folder: &Path, names: impl Iterator<Item = String>) -> Result<()> {
+    let new = Manifest { sha256: names.map(|name| (name, String::new())).collect() };
+    replaceable(folder, &Manifest::read(folder)?.unwrap_or_default(), &new).map(drop)
+}
+
+/// Whether a file is there, as hdlgen wrote it.
+pub fn is_intact(folder: &Path, name: &str) -> Result<bool> {
+    let written = Manifest::read(folder)?.and_then(|mut manifest| manifest.sha256.remove(name));
+    Ok(fs::read(folder.join(name)).is_ok_and(|contents| Some(digest(contents)) == written))
+}
+
 fn update<T: AsRef<[u8]> + From<String>>(
     folder: &Path,
     mut contents: BTreeMap<String, T>,
@@ -84,7 +96,11 @@ fn update<T: AsRef<[u8]> + From<String>>(
         files::write(&staged, text)?;
         moves.push((staged, folder.join(name)));
     }
-    move_all(&moves)
+    move_all(&moves)?;
+    // Only an empty folder can be removed.
+    let parents = outgoing.iter().flat_map(|name| Path::new(name).ancestors().skip(1));
+    parents.filter(|it| *it != Path::new("")).for_each(|it| drop(fs::remove_dir(folder.join(it))));
+    Ok(())
 }
 
 /// The files that are in the way or out of date, provided that removing them loses nobody's work.

@@ -15,8 +15,8 @@ macro_rules! python {
 }
 
 /// The same for every design. All that differs is data, so no name from a model becomes code.
-const PACKAGE: [(&str, &str); 5] =
-    python!["__init__.py", "accelerator.py", "dma.py", "errors.py", "frames.py"];
+const PACKAGE: [(&str, &str); 6] =
+    python!["__init__.py", "accelerator.py", "clock.py", "dma.py", "errors.py", "frames.py"];
 
 /// `driver.json`, which is also what the header is made from.
 #[derive(Serialize)]

@@ -3,11 +3,10 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{self, Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use itertools::Itertools;
-use network::Diagnostic;
 
 use crate::files::cannot;
 use crate::{Result, refuse};
@@ -31,19 +30,35 @@ fn running() -> MutexGuard<'static, Running> {
     RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// From now on Ctrl-C, SIGTERM and SIGHUP kill the tools that are running, whose jobs then fail and
-/// tidy up. If none is running, the process exits.
+/// From now on Ctrl-C and SIGTERM kill the tools that are running, whose jobs then fail and tidy up.
+/// If none is running, the process exits. SIGHUP is left alone, for `nohup` to ignore.
+#[cfg(unix)]
 pub fn stop_on_interrupt() -> Result<()> {
-    let handler = ctrlc::set_handler(|| {
-        let mut running = running();
-        if running.tools.is_empty() {
-            process::exit(INTERRUPTED_STATUS.into());
+    use rustix::process::{Pid, Signal, kill_process_group};
+    use signal_hook::consts::{SIGINT, SIGTERM};
+
+    let signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]);
+    let mut signals = signals.map_err(network::Diagnostic::internal)?;
+    std::thread::spawn(move || {
+        for _ in signals.forever() {
+            let mut running = running();
+            if running.tools.is_empty() {
+                std::process::exit(INTERRUPTED_STATUS.into());
+            }
+            running.is_interrupted = true;
+            for leader in running.tools.iter().filter_map(|id| Pid::from_raw(id.cast_signed())) {
+                // Not SIGINT: a tool in WebAssembly does not notice that until it has finished.
+                let _ = kill_process_group(leader, Signal::KILL);
+            }
         }
-        running.is_interrupted = true;
-        running.tools.iter().copied().for_each(kill_group);
     });
-    handler.map_err(Diagnostic::internal)?;
     running().is_handled = true;
+    Ok(())
+}
+
+/// The console sends an interrupt to every process on it.
+#[cfg(not(unix))]
+pub fn stop_on_interrupt() -> Result<()> {
     Ok(())
 }
 
@@ -51,21 +66,11 @@ pub fn was_interrupted() -> bool {
     running().is_interrupted
 }
 
-/// Not SIGINT: a tool in WebAssembly does not notice that until it has finished.
-#[cfg(unix)]
-fn kill_group(leader: u32) {
-    use rustix::process::{Pid, Signal, kill_process_group};
-    // It may have just ended by itself.
-    let _ =
-        Pid::from_raw(leader.cast_signed()).map(|leader| kill_process_group(leader, Signal::KILL));
-}
-
-/// The console has sent the interrupt to every process on it.
-#[cfg(not(unix))]
-fn kill_group(_: u32) {}
-
 fn start(command: &mut Command) -> io::Result<Child> {
     let mut running = running();
+    if running.is_interrupted {
+        return Err(io::ErrorKind::Interrupted.into());
+    }
     #[cfg(unix)]
     if running.is_handled {
         std::os::unix::process::CommandExt::process_group(command, 0);
@@ -113,12 +118,12 @@ pub(crate) fn execute(command: &mut Command, mut on_line: impl FnMut(&str)) -> R
         running().tools.retain(|&tool| tool != child.id());
         Ok(Log { status: status?, tail })
     };
-    let log = run().map_err(cannot("run", Path::new(&program)))?;
+    let log = run().map_err(cannot("run", Path::new(&program)));
     if was_interrupted() {
         return refuse(
             "interrupted",
             "run the command again; a build keeps the steps that it finished",
         );
     }
-    Ok(log)
+    log
 }

@@ -36,6 +36,14 @@ impl Flow {
         }
     }
 
+    /// Those of the design that its scripts read.
+    pub fn folders(self) -> &'static [&'static str] {
+        match self {
+            Self::Shell => &["vivado", "rtl", shell::FOLDER],
+            Self::BlockDesign | Self::OutOfContext => &["vivado", "ip"],
+        }
+    }
+
     /// The extensions of its files in `build/`, the bitstream's first.
     pub fn results(self) -> &'static [&'static str] {
         match self {

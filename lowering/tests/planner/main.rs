@@ -13,7 +13,7 @@ fn request(goal: Goal) -> Request {
         lut_ram: Some(LutRam { depth: 32, width: 6, luts: 4 }),
         lut_shift_registers: true,
         block_ram: BlockRam { shapes: vec![[2048, 9], [1024, 18], [512, 36]], counts_as: 0.5 },
-        dsp: Dsp { ports: [25, 18], adder: Some(48) },
+        dsp: Dsp { ports: [25, 18], adder: Some(48), isolated: false },
     };
     Request { goal, budget: CAPACITY, capacity: CAPACITY, technology, layers: Default::default() }
 }

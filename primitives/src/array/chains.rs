@@ -132,7 +132,7 @@ impl Chains {
             );
         }
 
-        let multiplier = self.multiplier(&site.child("multiplier"))?;
+        let multiplier = self.multiplier(&site.child("multiplier"), target)?;
         let rank = |rank| self.rank(site, target, rank, weights, &multiplier);
         let short = self.lanes_of(0).len() % self.segments;
         let full = usize::from(short > 0)..packing.chain;
@@ -296,7 +296,7 @@ impl Chains {
         m.finish()
     }
 
-    fn multiplier(&self, site: &Site) -> Result<Module> {
+    fn multiplier(&self, site: &Site, target: Target) -> Result<Module> {
         let (packing, lanes, code_bits) = (self.packing, self.lanes, self.tile.activation.bits);
         let (min, max) = self.tile.weights.padded();
         let mut m = site.module(
@@ -316,6 +316,9 @@ impl Chains {
                 ),
             )],
         );
+        if target.technology.dsp.isolated {
+            m.keep_hierarchy();
+        }
         let codes = m.input("codes", packing.pixels * code_bits);
         let weights = m.input("weights", packing.outputs * lanes.weight.bits);
         let sum_in = m.input("sum_in", Type::signed(lanes.sum_bits));

@@ -59,7 +59,7 @@ impl Port {
         let mut m = site.module(
             "Input port: registers the stream, drops the bits between its codes, and makes one frame of \
              each packet. After an early TLAST it repeats the last beat until the frame is full. After \
-             a missing one it drops beats up to the next TLAST. Either raises `error` until a reset.",
+             a missing one it drops beats up to the next TLAST. Either raises the error flag until a reset.",
             &self.facts(),
         );
         let width = self.layout.beat_bits();

@@ -53,10 +53,24 @@ fn only_what_changed_is_built_again_and_only_that_is_loaded() {
     finish(&mut project.with_stand_ins("program --flash -- --cable x"), 0);
     assert_eq!(
         project.read("arguments"),
-        "--board ice40_generic --write-flash --cable x ../../build/tiny.bin\n"
+        "--board ice40_generic --write-flash --cable x loaded-tiny.bin\n"
     );
     let bitstream = fs::read(project.path("design/build/tiny.bin")).unwrap();
     assert_eq!(fs::read(project.path("loaded")).unwrap(), bitstream);
+    project.write("design/build/tiny.bin", &bitstream[..100]);
+    assert!(error(&mut project.with_stand_ins("program")).contains("is not as it was built"));
+    assert!(error(&mut project.command("build --seed 3")).contains("has been edited"));
+    project.write("design/build/tiny.bin", &bitstream);
+    project.write(
+        "u4k.toml",
+        project.succeeds("boards icebreaker").replace("up5k", "u4k").replace("\"6\"", "99"),
+    );
+    project.succeeds("emit tiny.onnx --board u4k.toml");
+    assert!(
+        error(&mut project.with_stand_ins("program")).contains("has changed since it was built")
+    );
+    assert!(error(&mut project.command("build")).contains("check the part and the pins"));
+    project.succeeds("emit tiny.onnx --board icebreaker");
     project.stand_in("openFPGALoader", "echo unable to open ftdi device; exit 1");
     assert_snapshot!(error(&mut project.with_stand_ins("program")), @r"
     error: openFPGALoader could not load the board

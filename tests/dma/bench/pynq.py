@@ -6,6 +6,7 @@ invalidation.
 
 import itertools
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from cocotb.task import resume
@@ -87,11 +88,29 @@ class DMA(Block):
         self.sendchannel, self.recvchannel = Channel(self, 0), Channel(self, RECEIVE)
 
 
+class Clocks:
+    """The boot image's PLL runs at 1,500 MHz, where Vivado assumed 1,000."""
+
+    divisor = 15
+
+    @property
+    def fclk0_mhz(self):
+        return 1500 / self.divisor
+
+    @fclk0_mhz.setter
+    def fclk0_mhz(self, mhz):
+        self.divisor = min(range(1, 64), key=lambda divisor: abs(1500 / divisor - mhz - 1))
+
+
+ps = SimpleNamespace(Clocks=Clocks())
+
+
 class Overlay:
     def __init__(self, bitfile_name):
         if not isinstance(bitfile_name, str):
             raise TypeError("a bitstream's name is a str")
         assert Path(bitfile_name).is_file() and Path(bitfile_name).with_suffix(".hwh").is_file()
         loaded.append(Path(bitfile_name))
+        ps.Clocks.divisor = 5
         self.axi_dma_0 = DMA()
         self.accelerator_0 = Block(engine.board.bus.read_dword, engine.board.bus.write_dword)

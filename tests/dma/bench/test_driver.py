@@ -36,7 +36,8 @@ async def monotonic():
 def touch_bitstream(path):
     path.parent.mkdir(exist_ok=True)
     path.touch()
-    path.with_suffix(".hwh").touch()
+    port = '<PORT CLKFREQUENCY="199998001" DIR="O" NAME="pl_clk0" SIGIS="clk"/>'
+    path.with_suffix(".hwh").write_text(f"<EDKSYSTEM><MODULE>{port}</MODULE></EDKSYSTEM>")
 
 
 def on_board(body):
@@ -52,7 +53,9 @@ def on_board(body):
 
 
 def connect(frames=10, **options):
-    return driver.Accelerator(timeout=patience_ns(frames) / 1e9, **options)
+    accelerator = driver.Accelerator(timeout=patience_ns(frames) / 1e9, **options)
+    assert pynq.ps.Clocks.fclk0_mhz == 187.5, "the fastest that is no faster than was timed"
+    return accelerator
 
 
 def plain(tensors):
