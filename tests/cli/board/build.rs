@@ -32,7 +32,7 @@ fn only_what_changed_is_built_again_and_only_that_is_loaded() {
     let project = emitted("--board icebreaker");
     project.stand_in(
         "openFPGALoader",
-        r#"for last; do :; done; cp "$last" ../../../loaded; echo "$@" > ../../../arguments"#,
+        r#"for last; do :; done; cp "$last" "$here/loaded"; echo "$@" > "$here/arguments""#,
     );
     assert!(error(&mut project.with_stand_ins("program")).contains("design has not been built"));
     assert_eq!(build(&project, ""), "synthesis, place and route, packing");
@@ -157,10 +157,7 @@ fn a_missing_tool_is_named_before_any_work() {
 #[test]
 fn an_interrupt_ends_the_tool_and_all_that_it_started() {
     let project = emitted("--board icebreaker");
-    project.stand_in(
-        "yosys",
-        "trap '' INT; sleep 600 & echo $! > ../../../id; mv ../../../id ../../../started; wait",
-    );
+    project.stand_in("yosys", "trap '' INT; sleep 600 & touch \"$here/started\"; wait");
     let build = project.with_stand_ins("build").stderr(Stdio::piped()).spawn().unwrap();
     while !project.path("started").exists() {
         thread::sleep(Duration::from_millis(10));

@@ -30,9 +30,13 @@ impl Project {
     }
 
     /// Puts a shell script in the place of a tool, for the commands that `with_stand_ins` makes.
+    /// It is not run for the version, and `$here` is the project.
     fn stand_in(&self, program: &str, script: &str) {
         let name = format!("tools/{program}");
-        self.write(&name, format!("#!/bin/sh\n{script}\n"));
+        self.write(
+            &name,
+            format!("#!/bin/sh\n[ $# = 1 ] && exit\nhere=$(dirname \"$0\")/..\n{script}\n"),
+        );
         fs::set_permissions(self.path(&name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
