@@ -65,7 +65,7 @@ impl Shell {
 
     /// What the shell adds to a core.
     pub fn cost(core: &Core) -> Resources {
-        Resources::logic(300, 270)
+        Resources::logic(400, 230)
             + BUFFER.cost(in_block(&core.technology))
             + Self::words(core).cost()
     }

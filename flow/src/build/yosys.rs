@@ -68,8 +68,9 @@ fn weights(family: Family) -> [Weights; 4] {
     }
 }
 
-/// Modules that were mapped by themselves join the rest once they are LUTs.
-const FLATTEN: &str = "setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; flatten";
+/// Modules that were mapped by themselves join the rest once they are LUTs. The notes that
+/// flattening leaves are cells, which an older nextpnr tries to place.
+const FLATTEN: &str = "setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; flatten; delete t:$scopeinfo";
 
 /// The Yosys commands that `build` runs, on a top module that is the FPGA's or is not.
 pub fn synthesis_script(board: &Board, top: &str, has_pins: bool) -> String {
