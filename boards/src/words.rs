@@ -21,9 +21,22 @@ pub struct Words<'a> {
     pub core: &'a Core,
     pub input_bits: usize,
     pub output_bits: usize,
+    /// Whether tensors that share a stream each have room for two frames and for their lead. One
+    /// frame then crosses while the core works on another, which keeps the frame rate.
+    pub overlapped: bool,
 }
 
-impl Words<'_> {
+/// What lies between one tensor's words and its beats at the core.
+struct Crossing<'a> {
+    port: &'a CorePort,
+    word: Layout,
+    beat: Layout,
+    converter: Option<Converter>,
+    /// On the converter's side of words.
+    buffer: Option<Fifo>,
+}
+
+impl<'a> Words<'a> {
     /// Words in a frame.
     pub fn input_words(self) -> usize {
         self.core.inputs.iter().map(|port| port.words(self.input_bits)).sum()
@@ -35,17 +48,41 @@ impl Words<'_> {
 
     /// The least cycles that a frame's words take to enter.
     pub fn input_cycles(self) -> usize {
-        let sides = self.core.inputs.iter().map(|port| layouts(port, self.input_bits).into());
-        sides
-            .filter_map(converter)
-            .map(Converter::cycles_per_vector)
-            .fold(self.input_words(), Ord::max)
+        cycles(self.inputs(), self.input_words())
     }
 
     pub fn output_cycles(self) -> usize {
-        let sides = self.core.outputs.iter().map(|port| layouts(port, self.output_bits));
-        let converters = sides.filter_map(|(word, beat)| converter([beat, word]));
-        converters.map(Converter::cycles_per_vector).fold(self.output_words(), Ord::max)
+        cycles(self.outputs(), self.output_words())
+    }
+
+    /// The core moves its tensors side by side, so all but the last to enter must wait whole.
+    fn inputs(self) -> impl Iterator<Item = Crossing<'a>> {
+        let (ports, bits) = (&self.core.inputs, self.input_bits);
+        ports.iter().enumerate().map(move |(n, port)| {
+            let (word, beat) = layouts(port, bits);
+            let buffer = self.buffer(port, bits, ports.len(), n + 1 < ports.len());
+            Crossing { port, word, beat, converter: converter(word, beat), buffer }
+        })
+    }
+
+    /// So must all but the first to leave.
+    fn outputs(self) -> impl Iterator<Item = Crossing<'a>> {
+        let (ports, bits) = (&self.core.outputs, self.output_bits);
+        ports.iter().enumerate().map(move |(n, port)| {
+            let (word, beat) = layouts(port, bits);
+            let buffer = self.buffer(port, bits, ports.len(), n > 0);
+            Crossing { port, word, beat, converter: converter(beat, word), buffer }
+        })
+    }
+
+    /// For one of the `tensors` on a stream.
+    fn buffer(self, port: &CorePort, bits: usize, tensors: usize, waits: bool) -> Option<Fifo> {
+        let words = port.words(bits);
+        if !self.overlapped || tensors == 1 {
+            return waits.then(|| Fifo::holding(words, bits, false));
+        }
+        let ahead = ((port.lead + BUFFER_DELAY) * words as u64).div_ceil(self.core.interval.max(1));
+        Some(Fifo::holding(2 * words + ahead as usize, bits, false))
     }
 
     /// For the header of a module that has these streams.
@@ -57,24 +94,14 @@ impl Words<'_> {
         ]
     }
 
-    /// Of the converters and buffers of `build`, without the core.
+    /// Of the converters and buffers, without the core.
     pub fn cost(self) -> Resources {
-        let technology = &self.core.technology;
-        let side = |ports: &[CorePort], bits: usize, is_input: bool| -> Resources {
-            let port = |(n, port): (usize, &CorePort)| {
-                let (word, beat) = layouts(port, bits);
-                let layouts = if is_input { [word, beat] } else { [beat, word] };
-                let waits = if is_input { n + 1 < ports.len() } else { n > 0 };
-                let depth = self.depth(ports, n, bits, waits, false);
-                let buffer = depth.map(|depth| fifo(bits, depth).cost(self.target()));
-                Counter::cost(port.words(bits))
-                    + converter(layouts).map(|it| it.cost(technology)).unwrap_or_default()
-                    + buffer.unwrap_or_default()
-            };
-            ports.iter().enumerate().map(port).sum()
+        let cost = |Crossing { word, converter, buffer, .. }| {
+            Counter::cost(word.beats())
+                + converter.map(|it| it.cost(&self.core.technology)).unwrap_or_default()
+                + buffer.map(|it| it.cost(self.target())).unwrap_or_default()
         };
-        side(&self.core.inputs, self.input_bits, true)
-            + side(&self.core.outputs, self.output_bits, false)
+        self.inputs().chain(self.outputs()).map(cost).sum()
     }
 
     fn target(&self) -> Target<'_> {
@@ -84,16 +111,6 @@ impl Words<'_> {
     /// A module with streams `s` and `m`, and `m_tlast` on each frame's last word. Bits that hold no
     /// code are ignored on `s`, and zero on `m`.
     pub fn build(self, site: &Site) -> Result<Module> {
-        self.build_with(site, false)
-    }
-
-    /// As [`Self::build`], but where tensors share a stream each has room for two frames and for
-    /// its lead. One frame then crosses while the core works on another, which keeps the frame rate.
-    pub fn build_overlapped(self, site: &Site) -> Result<Module> {
-        self.build_with(site, true)
-    }
-
-    fn build_with(self, site: &Site, overlapped: bool) -> Result<Module> {
         let mut m = site.module(
             "The accelerator between two streams of words. A frame is its tensors one after another, \
              each starting on a new word, with no gap between the lanes of its codes.",
@@ -102,38 +119,28 @@ impl Words<'_> {
         let input = m.input_stream("s", self.input_bits);
         let output = m.output_stream("m", self.output_bits);
         let tlast = m.output("m_tlast", 1);
-        let mut pins = self.unpack(&mut m, site, &input, overlapped)?;
-        pins.extend(self.pack(&mut m, site, &output, &tlast, overlapped)?);
+        let mut pins = self.unpack(&mut m, site, &input)?;
+        pins.extend(self.pack(&mut m, site, &output, &tlast)?);
         m.section("");
         m.instance("core", &self.core.module(), pins);
         m.finish()
     }
 
-    fn unpack(
-        self,
-        m: &mut Builder,
-        site: &Site,
-        input: &Stream,
-        overlapped: bool,
-    ) -> Result<Vec<Connection>> {
+    fn unpack(self, m: &mut Builder, site: &Site, input: &Stream) -> Result<Vec<Connection>> {
         let (ports, bits) = (&self.core.inputs, self.input_bits);
         let turn = Turn::new(m, "input", ports, bits, &input.moves());
         let (mut pins, mut readies) = (Vec::new(), Vec::new());
-        for (n, port) in ports.iter().enumerate() {
+        for (n, crossing) in self.inputs().enumerate() {
+            let Crossing { port, beat, .. } = crossing;
             let name = &port.name;
             m.section(format!("Words become the beats of {name}."));
-            let mut words = m.stream(&format!("{name}_word"), bits);
+            let words = m.stream(&format!("{name}_word"), bits);
             m.assign(&words.data, &input.data);
             m.assign(&words.valid, &input.valid & &turn.active[n]);
             readies.push(words.ready.clone());
-            if let Some(depth) = self.depth(ports, n, bits, n + 1 < ports.len(), overlapped) {
-                let queued = m.stream(&format!("{name}_queued"), bits);
-                self.buffer(m, site, port, depth, &words, &queued)?;
-                words = queued;
-            }
-            let (word, beat) = layouts(port, bits);
+            let words = crossing.queue(m, site, self.target(), words)?;
             let beats = m.stream(name, beat.beat_bits());
-            regroup(m, site, port, [word, beat], &words, &beats)?;
+            crossing.regroup(m, site, &words, &beats)?;
             let count = Counter::new(m, &format!("{name}_beat"), port.beats(), &beats.moves());
             pins.extend(Stream { data: beats.data.resize(port.tdata_bits), ..beats }.to(name));
             pins.push((format!("{name}_tlast"), count.last));
@@ -149,26 +156,21 @@ impl Words<'_> {
         site: &Site,
         output: &Stream,
         tlast: &Expr,
-        overlapped: bool,
     ) -> Result<Vec<Connection>> {
         let (ports, bits) = (&self.core.outputs, self.output_bits);
         let turn = Turn::new(m, "output", ports, bits, &output.moves());
         let (mut pins, mut valids, mut data) = (Vec::new(), Vec::new(), Vec::new());
-        for (n, port) in ports.iter().enumerate() {
+        for (n, crossing) in self.outputs().enumerate() {
+            let Crossing { port, word, beat, .. } = crossing;
             let name = &port.name;
             m.section(format!("The beats of {name} become words."));
             let beats = m.stream(name, port.tdata_bits);
             pins.extend(beats.to(name));
             pins.push((format!("{name}_tlast"), m.net(&format!("{name}_tlast"), 1)));
-            let (word, beat) = layouts(port, bits);
             let beats = Stream { data: beats.data.slice(0, beat.beat_bits()), ..beats };
-            let mut words = m.stream(&format!("{name}_word"), bits);
-            regroup(m, site, port, [beat, word], &beats, &words)?;
-            if let Some(depth) = self.depth(ports, n, bits, n > 0, overlapped) {
-                let queued = m.stream(&format!("{name}_queued"), bits);
-                self.buffer(m, site, port, depth, &words, &queued)?;
-                words = queued;
-            }
+            let words = m.stream(&format!("{name}_word"), bits);
+            crossing.regroup(m, site, &beats, &words)?;
+            let words = crossing.queue(m, site, self.target(), words)?;
             m.assign(&words.ready, &output.ready & &turn.active[n]);
             let used = word.last_lanes() * word.format.bits;
             let padding = words.data.above(used);
@@ -181,36 +183,29 @@ impl Words<'_> {
         m.assign(tlast, &turn.ends[ports.len() - 1]);
         Ok(pins)
     }
+}
 
-    /// The words that a tensor's buffer holds. The core moves its tensors side by side, so all but
-    /// one must wait whole.
-    fn depth(
-        self,
-        ports: &[CorePort],
-        n: usize,
-        bits: usize,
-        waits: bool,
-        overlapped: bool,
-    ) -> Option<usize> {
-        let words = ports[n].words(bits);
-        if !overlapped || ports.len() == 1 {
-            return waits.then_some(words);
-        }
-        let ahead = (ports[n].lead + BUFFER_DELAY) * words as u64;
-        Some(2 * words + ahead.div_ceil(self.core.interval.max(1)) as usize)
+impl Crossing<'_> {
+    /// The words after the buffer, if there is one.
+    fn queue(&self, m: &mut Builder, site: &Site, target: Target, words: Stream) -> Result<Stream> {
+        let Some(buffer) = self.buffer else { return Ok(words) };
+        let name = &self.port.name;
+        let queued = m.stream(&format!("{name}_queued"), buffer.width);
+        let pins = [words.to("s"), queued.to("m")].concat();
+        m.instance(&format!("{name}_fifo"), &buffer.build(site, target)?, pins);
+        Ok(queued)
     }
 
-    fn buffer(
-        self,
-        m: &mut Builder,
-        site: &Site,
-        port: &CorePort,
-        depth: usize,
-        from: &Stream,
-        to: &Stream,
-    ) -> Result<()> {
-        let fifo = fifo(from.data.width(), depth).build(site, self.target())?;
-        m.instance(&format!("{}_fifo", port.name), &fifo, [from.to("s"), to.to("m")].concat());
+    fn regroup(&self, m: &mut Builder, site: &Site, from: &Stream, to: &Stream) -> Result<()> {
+        let Some(converter) = self.converter else {
+            m.assign(&to.data, &from.data);
+            m.assign(&to.valid, &from.valid);
+            m.assign(&from.ready, &to.ready);
+            return Ok(());
+        };
+        let name = &self.port.name;
+        let pins = [from.to("s"), to.to("m")].concat();
+        m.instance(&format!("{name}_converter"), &converter.build(&site.child(name))?, pins);
         Ok(())
     }
 }
@@ -264,33 +259,12 @@ fn layouts(port: &CorePort, word_bits: usize) -> (Layout, Layout) {
     (layout(word_bits), layout(port.lanes * port.lane_stride))
 }
 
-fn fifo(word_bits: usize, depth: usize) -> Fifo {
-    Fifo::holding(depth, word_bits, false)
-}
-
-fn converter([input, output]: [Layout; 2]) -> Option<Converter> {
+fn converter(input: Layout, output: Layout) -> Option<Converter> {
     (input != output).then_some(Converter { input, channel_lanes: output.channel_lanes })
 }
 
-fn regroup(
-    m: &mut Builder,
-    site: &Site,
-    port: &CorePort,
-    sides: [Layout; 2],
-    from: &Stream,
-    to: &Stream,
-) -> Result<()> {
-    let Some(converter) = converter(sides) else {
-        m.assign(&to.data, &from.data);
-        m.assign(&to.valid, &from.valid);
-        m.assign(&from.ready, &to.ready);
-        return Ok(());
-    };
-    let converter = converter.build(&site.child(&port.name))?;
-    m.instance(
-        &format!("{}_converter", port.name),
-        &converter,
-        [from.to("s"), to.to("m")].concat(),
-    );
-    Ok(())
+/// What a frame of so many `words` takes, or its slowest converter if that is more.
+fn cycles<'a>(crossings: impl Iterator<Item = Crossing<'a>>, words: usize) -> usize {
+    let converters = crossings.filter_map(|crossing| crossing.converter);
+    converters.map(Converter::cycles_per_vector).fold(words, Ord::max)
 }

@@ -36,7 +36,7 @@ impl<'a> Dma<'a> {
             let widest = ports.iter().map(|port| port.tdata_bits).max().unwrap_or_default();
             let widths = WIDTHS.into_iter().filter(|&bits| bits >= widest.min(MEMORY_BITS));
             let best = widths.min_by_key(|&bits| {
-                let words = Words { core, input_bits: bits, output_bits: bits };
+                let words = Self { core, input_bits: bits, output_bits: bits }.words();
                 core.interval.max(cycles(words) as u64)
             });
             best.unwrap_or(MEMORY_BITS)
@@ -54,7 +54,7 @@ impl<'a> Dma<'a> {
 
     pub fn words(self) -> Words<'a> {
         let Self { core, input_bits, output_bits } = self;
-        Words { core, input_bits, output_bits }
+        Words { core, input_bits, output_bits, overlapped: true }
     }
 
     /// Cycles between frames, if the DMA keeps up.

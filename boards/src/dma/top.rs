@@ -87,7 +87,7 @@ pub fn build(dma: Dma) -> Result<Module> {
 
     m.section("The accelerator.");
     let (words_out, last_word) = (m.stream("words_out", dma.output_bits), m.net("last_word", 1));
-    let core = words.build_overlapped(&site.child("words"))?;
+    let core = words.build(&site.child("words"))?;
     stage(&mut m, "words", &core, [&words_in, &words_out], [softly, ("m_tlast", &last_word)]);
 
     m.section("The output.");

@@ -71,7 +71,7 @@ impl Shell {
     }
 
     fn words(core: &Core) -> Words<'_> {
-        Words { core, input_bits: 8, output_bits: 8 }
+        Words { core, input_bits: 8, output_bits: 8, overlapped: false }
     }
 
     pub fn constraints(&self) -> Constraints<'_> {
