@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::build::{self, Step, Workshop};
 use crate::design::folder;
 use crate::tools::LOADER;
-use crate::{Design, Observer, Result, files, refuse};
+use crate::{Design, Observer, Result, refuse};
 
 #[derive(Clone, Debug, Default)]
 pub struct ProgramOptions {
@@ -46,13 +46,13 @@ pub fn program(design: &Design, options: &ProgramOptions, observer: Observer) ->
     };
     let path = design.folder.join(&bitstream);
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if !folder::is_intact(&design.build_folder(), &name)? {
+    let Some(contents) = folder::read_intact(&design.build_folder(), &name)? else {
         let cause = format!("{} is missing, or is not as it was built", path.display());
         return refuse(cause, "move it away if it is there, and run `hdlgen build`");
-    }
+    };
     // A copy in the workshop is found there even if that is reached by a link.
     let copy = format!("loaded-{name}");
-    workshop.stage(&copy, files::read(&path)?)?;
+    workshop.stage(&copy, contents)?;
 
     let mut arguments = vec!["--board".to_owned(), loader.to_string()];
     arguments.extend(options.flash.then(|| "--write-flash".to_owned()));

@@ -133,10 +133,10 @@ fn missed_timing(built: &Built, log: &Path, takes_seed: bool) -> Option<Diagnost
         (None, _) => "outside the layers, in the logic that joins them to the board".to_owned(),
     };
     let cause = format!(
-        "timing is missed: the design runs at {fmax} MHz, not {}. The critical path is {place}\n  log: {}",
-        built.clock_mhz,
-        log.display()
+        "timing is missed: the design runs at {fmax} MHz, not {}. The critical path is {place}",
+        built.clock_mhz
     );
+    let cause = workshop::with_log(&cause, log);
     let luck = if takes_seed { "; for a near miss, build with another --seed" } else { "" };
     let help = format!("emit it with --clock {} or less{luck}", fmax.floor());
     (built.timing_met == Some(false)).then(|| Diagnostic { node: layer.clone(), cause, help })

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use network::Diagnostic;
 use serde::{Deserialize, Serialize};
 
-use super::workshop::{Step, Workshop};
+use super::workshop::{Step, Workshop, with_log};
 use super::yosys::NETLIST;
 use crate::tools::{self, Tool};
 use crate::{Result, refuse};
@@ -142,10 +142,9 @@ impl Backend {
         let report: Report = workshop.read_json(REPORT, PLACING)?;
         let slowest = report.fmax.iter().min_by(|a, b| a.1.achieved.total_cmp(&b.1.achieved));
         let Some((clock, fmax)) = slowest else {
-            let cause = format!(
-                "{} timed no clock\n  log: {}",
-                self.router.program,
-                workshop.log(PLACING).display()
+            let cause = with_log(
+                &format!("{} timed no clock", self.router.program),
+                &workshop.log(PLACING),
             );
             return refuse(
                 cause,

@@ -6,7 +6,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::result::claim;
-use super::workshop::{Step, Workshop};
+use super::workshop::{Step, Workshop, with_log};
 use super::{Built, FOLDER, Job, Products, TOO_BIG_HELP, power};
 use crate::sim::Workload;
 use crate::tools::VIVADO;
@@ -60,7 +60,7 @@ pub(super) fn build(workshop: &mut Workshop, job: Job, built: &mut Built) -> Res
     let timing_log = workshop.path(&report("timing.rpt"));
     if is_fast_enough && !timing.is_met {
         let cause = "timing is missed, in a hold time, a pulse's width or another clock";
-        return refuse(format!("{cause}\n  log: {}", timing_log.display()), "try another --clock");
+        return refuse(with_log(cause, &timing_log), "try another --clock");
     }
 
     let mut products = Products { timing_log, ..Products::default() };
@@ -98,9 +98,9 @@ pub(super) fn read<T>(
     let name = report(name);
     parse(&String::from_utf8_lossy(&workshop.read(&name)?)).map_or_else(
         || {
-            let (path, log) = (workshop.path(&name), workshop.log(IMPLEMENTING));
+            let cause = format!("cannot make sense of {}", workshop.path(&name).display());
             refuse(
-                format!("cannot make sense of {}\n  log: {}", path.display(), log.display()),
+                with_log(&cause, &workshop.log(IMPLEMENTING)),
                 "please report this, with that file; vivado/build.tcl also runs without hdlgen",
             )
         },

@@ -104,10 +104,8 @@ impl<'a> Workshop<'a> {
     /// A report that `step` has left.
     pub fn read_json<T: DeserializeOwned>(&self, name: &str, step: &str) -> Result<T> {
         serde_json::from_slice(&self.read(name)?).or_else(|error| {
-            let (path, log) = (self.path(name), self.log(step));
-            let cause =
-                format!("cannot read {}: {error}\n  log: {}", path.display(), log.display());
-            refuse(cause, "use a more recent version of the tool")
+            let cause = format!("cannot read {}: {error}", self.path(name).display());
+            refuse(with_log(&cause, &self.log(step)), "use a more recent version of the tool")
         })
     }
 
@@ -122,7 +120,7 @@ impl<'a> Workshop<'a> {
         }
         let (cause, log) = (format!("{} was not found", tool.program), self.log("missing tool"));
         files::write(&log, format!("{cause}, and {step} needs it.\n{}", tool.where_sought()))?;
-        refuse(format!("{cause}\n  log: {}", log.display()), tool.how_to_install())
+        refuse(with_log(&cause, &log), tool.how_to_install())
     }
 
     pub fn run(&mut self, step: &Step) -> Result<()> {
@@ -191,8 +189,12 @@ impl<'a> Workshop<'a> {
                         a recent one, please report this";
             (format!("{fault}{}", last_words(&text)), help.to_owned())
         });
-        refuse(format!("{cause}\n  log: {}", path.display()), help)
+        refuse(with_log(&cause, &path), help)
     }
+}
+
+pub fn with_log(cause: &str, log: &Path) -> String {
+    format!("{cause}\n  log: {}", log.display())
 }
 
 /// A log's first errors, or else its end.

@@ -58,10 +58,10 @@ pub fn claim(folder: &Path, names: impl Iterator<Item = String>) -> Result<()> {
     replaceable(folder, &Manifest::read(folder)?.unwrap_or_default(), &new).map(drop)
 }
 
-/// Whether a file is there, as hdlgen wrote it.
-pub fn is_intact(folder: &Path, name: &str) -> Result<bool> {
+/// A file's contents, if it is there as hdlgen wrote it.
+pub fn read_intact(folder: &Path, name: &str) -> Result<Option<Vec<u8>>> {
     let written = Manifest::read(folder)?.and_then(|mut manifest| manifest.sha256.remove(name));
-    Ok(fs::read(folder.join(name)).is_ok_and(|contents| Some(digest(contents)) == written))
+    Ok(fs::read(folder.join(name)).ok().filter(|contents| Some(digest(contents)) == written))
 }
 
 fn update<T: AsRef<[u8]> + From<String>>(
