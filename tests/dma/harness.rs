@@ -77,10 +77,8 @@ impl Case {
     /// Lints the wrapper, and runs those of cocotb's tests whose names match `filter`. They draw
     /// their frames from `inputs`, and expect what the reference gives.
     pub fn simulate(&self, simulator: &str, filter: &str, inputs: &Samples, batches: &[usize]) {
-        let wrapper = hdl::print(&self.dma().build().unwrap()).unwrap();
-        wrapper.iter().for_each(|file| self.write(&format!("wrapper/{}", file.name), &file.text));
-        let top = format!("wrapper/{}.v", self.dma().module_name());
-        let lint = ["--lint-only", "-Wall", "--quiet", "-y", "design/rtl", "-y", "wrapper", &top];
+        let top = format!("design/ip/src/{}.v", self.dma().module_name());
+        let lint = ["--lint-only", "-Wall", "--quiet", "-y", "design/ip/src", &top];
         assert_eq!(run(self.command("verilator").args(lint)), "");
 
         let graph = &self.design.graph;

@@ -1,6 +1,6 @@
 """Compiles a wrapper and runs cocotb's tests on it: run.py SIMULATOR MODULES FILTER.
 
-The current folder holds `design/`, `wrapper/`, `inputs.npz` and `expected.npz`.
+The current folder holds `design/`, `inputs.npz` and `expected.npz`.
 """
 
 import json
@@ -14,7 +14,7 @@ from cocotb_tools.runner import VerilatorControlFile, get_runner
 simulator, modules, test_filter = sys.argv[1:]
 case = Path.cwd()
 top = json.loads((case / "design/interface.json").read_text())["top"] + "_dma"
-sources = [*case.glob("design/rtl/*.v"), *case.glob("wrapper/*.v")]
+sources = list(case.glob("design/ip/src/*.v"))
 arguments = []
 if simulator == "verilator":
     # With only the ports visible, Verilator is free to optimise the rest.
@@ -31,7 +31,7 @@ runner.build(sources=sources, hdl_toplevel=top, build_args=arguments, timescale=
 results = runner.test(
     test_module=modules,
     hdl_toplevel=top,
-    test_dir=case / "design/rtl",
+    test_dir=case / "design/ip/src",
     test_filter=test_filter,
     seed=1,
     extra_env={"CASE": str(case), "PYTHONWARNINGS": "ignore::DeprecationWarning"},
