@@ -119,7 +119,8 @@ pub struct Project {
     /// The clock; a PLL makes it, or comes as near as it can from below [default: the board's]
     #[arg(long, value_name = "MHZ")]
     clock: Option<f64>,
-    /// Any of lut=N,ff=N,dsp=N,bram=N [default: 80% of the board]
+    /// Any of lut=N,ff=N,dsp=N,bram=N [default: 80% of the board, but 40% of an iCE40's logic
+    /// with --fastest]
     #[arg(long, value_name = "LIMITS")]
     budget: Option<Budget>,
 }
