@@ -7,7 +7,7 @@ use crate::{Observer, Options, Result};
 
 pub fn import(options: &Options, observer: Observer) -> Result<Network> {
     observer("reading the model".into());
-    network::import(options.model_path()?)
+    network::import(options.model_path()?, &network::ImportSettings::default())
 }
 
 pub fn lower(options: &Options, observer: Observer) -> Result<Graph> {

@@ -178,6 +178,7 @@ fn layer<'g>(
             )?;
             (Core::Matrix(Box::new(matrix)), sums)
         }
+        _ => return Err(Diagnostic::internal("no pass yields this operation")),
     };
     let format = if function.is_some() { format_of(&graph[last]) } else { yielded };
     let activation = function

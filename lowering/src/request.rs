@@ -22,6 +22,12 @@ pub enum Goal {
     Balanced,
     /// The smallest design that takes a new frame within this many cycles.
     Cycles(u64),
+    /// The smallest design whose last result leaves within `latency` cycles of its first input.
+    Latency {
+        latency: u64,
+        /// The most cycles between frames.
+        interval: Option<u64>,
+    },
     /// The shortest interval within the budget.
     Fastest,
 }

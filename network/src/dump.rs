@@ -26,3 +26,8 @@ pub fn functions<'a>(mut all: impl ExactSizeIterator<Item = &'a Vec<Step>>) -> S
 pub fn shape(sizes: &[usize]) -> String {
     sizes.iter().join("x")
 }
+
+/// A graph within another, on lines of its own.
+pub fn indented(graph: &impl Display) -> String {
+    graph.to_string().lines().map(|line| format!("\n    {line}")).join("")
+}

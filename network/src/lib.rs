@@ -1,17 +1,21 @@
 //! Network graphs, their importers and their reference interpreters.
 
+mod custom;
 mod diagnostic;
 mod dump;
 mod format;
 pub mod grid;
+mod import;
 pub mod integer;
 pub mod limits;
 pub mod onnx;
+pub mod quantise;
 pub mod samples;
 pub mod scalar;
 pub mod source;
 
+pub use custom::{Channels, Custom, CustomFunction};
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use format::Format;
-pub use onnx::import_file as import;
+pub use import::{ImportSettings, import};
 pub use source::Network;

@@ -68,7 +68,7 @@ fn live_channels(graph: &Graph, region: &[NodeId]) -> Vec<bool> {
     let mut live = vec![false; count];
     for &id in region {
         for reader in graph.readers(id) {
-            let Op::MatVec(MatVec { weights }) = &graph[reader].op else { continue };
+            let Op::MatVec(MatVec { weights, .. }) = &graph[reader].op else { continue };
             for (column, range) in graph[id].ranges.iter().enumerate() {
                 live[column % count] |=
                     range.span() > 0 && weights.column(column).iter().any(|&weight| weight != 0);

@@ -26,7 +26,7 @@ pub fn choose(layers: &[Layer], request: &Request) -> Result<Vec<Choice>, Diagno
     let slowest = planner.slowest();
     let found = match request.goal {
         Goal::Fastest => planner.fastest(1, budget),
-        Goal::Cycles(cycles) => {
+        Goal::Cycles(cycles) | Goal::Latency { latency: cycles, .. } => {
             let cycles = usize::try_from(cycles).unwrap_or(usize::MAX).min(slowest);
             Some(
                 planner

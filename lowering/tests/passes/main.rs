@@ -100,6 +100,7 @@ fn kinds(graph: &Graph) -> String {
         Op::Map(_) => "map",
         Op::Reduce(_) => "max",
         Op::Combine(_) => "add",
+        _ => "other",
     };
     graph.order().into_iter().map(kind).join(" ")
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use itertools::Itertools;
 use ndarray::ArrayD;
 
-use super::{Axis, Combine, Graph, Map, Op, Port, Range, Reduce, Shape};
+use super::{Axis, Fold, Graph, Map, Op, Port, Range, Reduce, Shape};
 use crate::dump;
 
 impl fmt::Display for Graph {
@@ -30,15 +30,38 @@ impl fmt::Display for Graph {
                 Op::MatVec(matvec) => {
                     let range = Range::enclosing(matvec.weights.iter().map(|&w| w.into()));
                     let size = dump::shape(matvec.weights.shape());
-                    write!(f, "matvec {operands}weights {size} {range}")
+                    write!(f, "matvec {operands}weights {size} {range}")?;
+                    matvec.groups.map_or(Ok(()), |groups| write!(f, " groups {}", groups.count))
                 }
                 Op::Map(map) => write!(f, "map {operands}{map}"),
                 Op::Reduce(Reduce::Max) => write!(f, "reduce {operands}max"),
-                Op::Combine(Combine::Add) => write!(f, "combine {operands}add"),
+                Op::Reduce(Reduce::Sum) => write!(f, "reduce {operands}sum"),
+                Op::Combine(join) => write!(f, "combine {operands}{join}"),
+                Op::Fold(fold) => write!(f, "fold {operands}{fold}"),
+                Op::Concat => write!(f, "concat {}", operands.trim_end()),
+                Op::Reorder(reorder) => {
+                    let loops = dump::shape(&reorder.axes.iter().map(Vec::len).collect_vec());
+                    write!(f, "reorder {operands}loops {loops}, fill {}", reorder.fill)
+                }
+                Op::Recurrence(recurrence) => {
+                    let body = dump::indented(&recurrence.body);
+                    write!(f, "recurrence {operands}yields {}{body}", recurrence.yields)
+                }
+                Op::Custom(custom) => write!(f, "custom {operands}{:?}", custom.operator),
             }?;
             writeln!(f)?;
         }
         Ok(())
+    }
+}
+
+impl fmt::Display for Fold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sum => write!(f, "sum"),
+            Self::Greatest(count) => write!(f, "greatest {count}"),
+            Self::Places(count) => write!(f, "places of the greatest {count}"),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod infer;
 mod op;
 mod range;
 mod reference;
+mod reorder;
 mod verify;
 
 use petgraph::Direction;
@@ -15,10 +16,13 @@ use petgraph::stable_graph::StableDiGraph;
 use petgraph::visit::EdgeRef;
 use serde::{Deserialize, Serialize};
 
-pub use op::{Axis, Combine, Map, MatVec, Op, Port, Reduce, Window};
+pub use op::{Axis, Fold, Groups, Map, MatVec, Op, Port, Recurrence, Reduce, Window};
 pub use petgraph::stable_graph::NodeIndex as NodeId;
 pub use range::Range;
 pub use reference::{Codes, Reference};
+pub use reorder::{Reorder, factorise};
+
+pub use crate::scalar::Combine;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Shape {

@@ -3,7 +3,9 @@
 use ndarray::{Array2, ArrayD};
 use serde::{Deserialize, Serialize};
 
-use crate::scalar::{self, Rounding, Step};
+use super::{Codes, Graph, Reorder};
+use crate::Custom;
+use crate::scalar::{self, Combine, Rounding, Step};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,7 +23,15 @@ pub enum Op {
     MatVec(MatVec),
     Map(Map),
     Reduce(Reduce),
+    /// Of two tensors, element by element. The second may have one channel, which meets them all.
     Combine(Combine),
+    /// Of each pixel's channels.
+    Fold(Fold),
+    /// The channels of all its operands, which have the same pixels.
+    Concat,
+    Reorder(Reorder),
+    Recurrence(Box<Recurrence>),
+    Custom(Custom),
 }
 
 /// How a tensor of the model relates to the codes that cross the design's boundary.
@@ -71,9 +81,34 @@ pub struct Window {
 pub struct MatVec {
     /// One row for each output channel.
     pub weights: Array2<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Groups>,
 }
 
-/// A monotone function from integer to integer, for each channel.
+/// Splits the rows, and the channels under each tap, into equal parts. A row meets only its own
+/// part's channels, and so has a column for each tap and each of those.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Groups {
+    pub count: usize,
+    /// Input channels in each.
+    pub channels: usize,
+}
+
+impl MatVec {
+    pub fn dense(weights: Array2<i32>) -> Self {
+        Self { weights, groups: None }
+    }
+
+    /// The operand's channel that a weight multiplies.
+    pub fn channel(&self, row: usize, column: usize) -> usize {
+        self.groups.map_or(column, |Groups { count, channels }| {
+            let group = row / (self.weights.nrows() / count);
+            (column / channels * count + group) * channels + column % channels
+        })
+    }
+}
+
+/// A function from integer to integer, for each channel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Map {
@@ -97,11 +132,37 @@ impl Map {
 #[serde(rename_all = "snake_case")]
 pub enum Reduce {
     Max,
+    Sum,
 }
 
-/// Joins two tensors of one shape, element by element.
+/// What a list of values comes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Combine {
-    Add,
+pub enum Fold {
+    Sum,
+    /// This many of the greatest, greatest first. Of equal ones, the earlier comes first.
+    Greatest(usize),
+    /// Where those lie in the list.
+    Places(usize),
+}
+
+impl Fold {
+    /// How many values it yields.
+    pub fn results(self) -> usize {
+        match self {
+            Self::Sum => 1,
+            Self::Greatest(count) | Self::Places(count) => count,
+        }
+    }
+}
+
+/// Runs `body` once for each pixel of its operands, and yields one of the states after each.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recurrence {
+    /// Its inputs are a pixel of each operand and then the states, and its outputs the next states.
+    /// Each is a frame of one pixel. The ports' scales play no part.
+    pub body: Graph,
+    /// The states at the start of every frame.
+    pub initial: Vec<Codes>,
+    pub yields: usize,
 }

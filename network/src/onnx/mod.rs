@@ -17,7 +17,7 @@ use std::path::Path;
 use prost::Message;
 use prost::bytes::Buf;
 
-use crate::{Diagnostic, Diagnostics, Network, limits};
+use crate::{Diagnostic, Diagnostics, ImportSettings, Network, limits};
 
 pub use ops::operators;
 
@@ -27,7 +27,7 @@ pub fn import(bytes: &[u8]) -> Result<Network, Diagnostics> {
 }
 
 /// Imports a model file, with any external data that lies inside its folder.
-pub fn import_file(path: &Path) -> Result<Network, Diagnostics> {
+pub fn import_file(path: &Path, _settings: &ImportSettings) -> Result<Network, Diagnostics> {
     let unreadable = |error| {
         Diagnostic::new(
             format!("cannot read {}: {error}", path.display()),

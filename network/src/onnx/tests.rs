@@ -66,7 +66,7 @@ fn external_data_comes_only_from_the_models_folder() {
             .map(|(key, value)| proto::Entry { key: key.into(), value: value.into() })
             .into();
         fs::write(folder.join("model.onnx"), model.encode_to_vec()).unwrap();
-        super::import_file(&folder.join("model.onnx"))
+        super::import_file(&folder.join("model.onnx"), &crate::ImportSettings::default())
     };
     let outputs = import("weights").unwrap().evaluate(&[ndarray::array![1.0, 2.0].into_dyn()]);
     assert_eq!(outputs[0][0], 13.0);

@@ -35,7 +35,23 @@ impl fmt::Display for Network {
                 Op::MaxPool(axes) => {
                     writeln!(f, "max pool {operands} window ({})", axes.iter().join(", "))
                 }
-                Op::Add => writeln!(f, "add {operands}"),
+                Op::SumPool(axes) => {
+                    writeln!(f, "sum pool {operands} window ({})", axes.iter().join(", "))
+                }
+                Op::Combine(join) => writeln!(f, "{join} {operands}"),
+                Op::Fold { axis, fold } => writeln!(f, "fold {operands} axis {axis} {fold}"),
+                Op::Softmax(axis) => writeln!(f, "softmax {operands} axis {axis}"),
+                Op::Concat(axis) => writeln!(f, "concat {operands} axis {axis}"),
+                Op::Select { axis, indices } => {
+                    let index = |at: &Option<usize>| at.map_or("-".into(), |at| at.to_string());
+                    let indices = dump::list(indices.iter().map(index));
+                    writeln!(f, "select {operands} axis {axis} {indices}")
+                }
+                Op::Recurrence(recurrence) => {
+                    let body = dump::indented(&recurrence.body);
+                    writeln!(f, "recurrence {operands} yields {}{body}", recurrence.yields)
+                }
+                Op::Custom(custom) => writeln!(f, "custom {operands} {:?}", custom.operator),
                 Op::Reshape(_) => writeln!(f, "reshape {operands}"),
                 Op::Transpose(permutation) => writeln!(f, "transpose {operands} {permutation:?}"),
             }?;

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use ndarray::{ArrayD, ArrayViewD, Dimension, IxDyn, Zip, indices};
 
-use super::{Conv, Functions, Network, Op};
-use crate::integer::Axis;
+use super::{Conv, Functions, Network, Op, Recurrence};
+use crate::integer::{Axis, Fold};
 use crate::scalar;
 
 impl Network {
@@ -50,7 +50,30 @@ impl Op {
             Self::MaxPool(axes) => ArrayD::from_shape_fn(shape, |at| {
                 taps(axes, x, &at).flatten().fold(f64::NEG_INFINITY, f64::max)
             }),
-            Self::Add => x + &operands[1],
+            Self::SumPool(axes) => {
+                ArrayD::from_shape_fn(shape, |at| taps(axes, x, &at).flatten().sum())
+            }
+            Self::Combine(join) => {
+                Zip::from(x).and(&operands[1]).map_collect(|&a, &b| join.apply(a, b))
+            }
+            &Self::Fold { axis, fold: kind } => along(x, axis, shape, |values| fold(kind, values)),
+            &Self::Softmax(axis) => along(x, axis, shape, softmax),
+            &Self::Concat(axis) => {
+                ndarray::concatenate(ndarray::Axis(axis), operands).expect("shapes that agree")
+            }
+            Self::Select { axis, indices } => along(x, *axis, shape, |values| {
+                indices.iter().map(|index| index.map_or(0.0, |index| values[index])).collect()
+            }),
+            Self::Recurrence(recurrence) => recur(recurrence, operands, shape),
+            Self::Custom(custom) => along(x, 1, shape, |values| {
+                let (input, mut output) = (custom.input, vec![0; custom.output.count]);
+                let code = |x: &f64| {
+                    ((x / input.scale).round_ties_even() as i64)
+                        .clamp(input.codes.min, input.codes.max)
+                };
+                custom.apply(&values.iter().map(code).collect_vec(), &mut output);
+                output.into_iter().map(|code| code as f64 * custom.output.scale).collect()
+            }),
             Self::Transpose(permutation) => x.view().permuted_axes(&permutation[..]).to_owned(),
         }
     }
@@ -58,6 +81,50 @@ impl Op {
 
 fn reshaped(x: &ArrayViewD<f64>, shape: &[usize]) -> ArrayD<f64> {
     x.to_shape(shape).expect("as many elements as the shape has").into_owned()
+}
+
+/// Replaces each list of values along an axis.
+fn along(
+    x: &ArrayViewD<f64>,
+    axis: usize,
+    shape: &[usize],
+    replace: impl Fn(&[f64]) -> Vec<f64>,
+) -> ArrayD<f64> {
+    let (mut result, axis) = (ArrayD::zeros(shape), ndarray::Axis(axis));
+    Zip::from(result.lanes_mut(axis))
+        .and(x.lanes(axis))
+        .for_each(|mut new, old| new.assign(&ndarray::aview1(&replace(&old.to_vec()))));
+    result
+}
+
+fn fold(kind: Fold, values: &[f64]) -> Vec<f64> {
+    // Adding zero makes -0 equal to 0.
+    let falling = |a: &usize, b: &usize| (values[*b] + 0.0).total_cmp(&(values[*a] + 0.0));
+    let places = || (0..values.len()).sorted_by(falling).take(kind.results());
+    match kind {
+        Fold::Sum => vec![values.iter().sum()],
+        Fold::Greatest(_) => places().map(|place| values[place]).collect(),
+        Fold::Places(_) => places().map(|place| place as f64).collect(),
+    }
+}
+
+fn softmax(values: &[f64]) -> Vec<f64> {
+    let peak = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let powers = values.iter().map(|value| libm::exp(value - peak)).collect_vec();
+    let sum: f64 = powers.iter().sum();
+    powers.into_iter().map(|power| power / sum).collect()
+}
+
+fn recur(recurrence: &Recurrence, operands: &[ArrayViewD<f64>], shape: &[usize]) -> ArrayD<f64> {
+    let Recurrence { body, initial, yields } = recurrence;
+    let mut states = initial.iter().map(|state| ndarray::arr1(state).into_dyn()).collect_vec();
+    let (mut result, time) = (ArrayD::zeros(shape), ndarray::Axis(1));
+    for (step, mut yielded) in result.axis_iter_mut(time).enumerate() {
+        let inputs = operands.iter().map(|x| x.index_axis(time, step).to_owned());
+        states = body.evaluate(&inputs.chain(states).collect_vec());
+        yielded.assign(&states[*yields]);
+    }
+    result
 }
 
 fn pointwise(functions: &Functions, x: &ArrayViewD<f64>) -> ArrayD<f64> {

@@ -15,7 +15,7 @@ use petgraph::graph::DiGraph;
 use petgraph::visit::EdgeRef;
 
 pub use layers::Layer;
-pub use op::{Conv, Functions, Op, Quantiser};
+pub use op::{Conv, Functions, Op, Quantiser, Recurrence};
 pub use petgraph::graph::NodeIndex as NodeId;
 pub use weights::Weights;
 
@@ -100,10 +100,14 @@ impl Network {
             match &self[node].op {
                 Op::Input { format, .. } => return *format,
                 Op::Quantise(quantiser) => return quantiser.format,
-                Op::MaxPool(_) | Op::Reshape(_) | Op::Transpose(_) | Op::Output => {
+                Op::MaxPool(_)
+                | Op::Select { .. }
+                | Op::Reshape(_)
+                | Op::Transpose(_)
+                | Op::Output => {
                     node = self.operands(node)[0];
                 }
-                Op::Pointwise(_) | Op::Conv(_) | Op::Dense(_) | Op::Add => return None,
+                _ => return None,
             }
         }
     }

@@ -2,10 +2,10 @@
 
 use ndarray::ArrayD;
 
-use super::Weights;
-use crate::Format;
-use crate::integer::Axis;
-use crate::scalar::Step;
+use super::{Network, Weights};
+use crate::integer::{Axis, Fold};
+use crate::scalar::{Combine, Step};
+use crate::{Custom, Format};
 
 /// A scalar function for each element of a tensor, to whose shape the array broadcasts.
 pub type Functions = ArrayD<Vec<Step>>;
@@ -27,11 +27,42 @@ pub enum Op {
     Dense(Weights),
     /// Over `batch x channels x` one or two spatial axes. Padding never wins.
     MaxPool(Vec<Axis>),
+    /// As `MaxPool`, padded with zeros.
+    SumPool(Vec<Axis>),
     /// Of two tensors of one shape.
-    Add,
+    Combine(Combine),
+    /// Along one axis, which stays.
+    Fold {
+        axis: usize,
+        fold: Fold,
+    },
+    /// Along this axis.
+    Softmax(usize),
+    /// Of all its operands, along this axis.
+    Concat(usize),
+    /// Takes these entries of an axis, and zeros for the absent ones: any slice, padding,
+    /// repetition or broadcast.
+    Select {
+        axis: usize,
+        indices: Vec<Option<usize>>,
+    },
     Reshape(Vec<usize>),
     /// Axis `i` of the result is axis `permutation[i]` of the operand.
     Transpose(Vec<usize>),
+    Recurrence(Box<Recurrence>),
+    Custom(Custom),
+}
+
+/// Runs `body` once for each step of its operands, which are `1 x steps x features`, and yields
+/// one of the states after each, likewise.
+#[derive(Clone, Debug)]
+pub struct Recurrence {
+    /// Its inputs are a step of each operand and then the states, and its outputs the next states.
+    /// Each is `1 x features`.
+    pub body: Network,
+    /// The states before the first step.
+    pub initial: Vec<Vec<f64>>,
+    pub yields: usize,
 }
 
 impl Op {

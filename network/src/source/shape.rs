@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Conv, Functions, Op};
+use super::{Conv, Functions, Op, Recurrence};
 use crate::integer::Axis;
 use crate::scalar::Step;
 use crate::{Diagnostic, limits};
@@ -27,12 +27,40 @@ impl Op {
                 }
             },
             (Self::MaxPool(axes), [x]) => pooled(axes, x)?,
-            (Self::Add, [a, b]) if a == b => a.to_vec(),
-            (Self::Add, [a, b]) => {
+            (Self::SumPool(axes), [x]) => windowed(axes, x)?,
+            (Self::Combine(_), [a, b]) if a == b => a.to_vec(),
+            (Self::Combine(_), [a, b]) => {
                 return Err(Diagnostic::new(
                     format!("it joins computed tensors of shapes {a:?} and {b:?}"),
-                    "give both the same shape; only constants are broadcast",
+                    "give both the same shape, or shapes that broadcast",
                 ));
+            }
+            (&Self::Fold { axis, fold }, [x]) => {
+                let fits = |size| (1..=size).contains(&fold.results());
+                resized(x, axis, fits, fold.results(), || format!("a fold to the {fold}"))?
+            }
+            (&Self::Softmax(axis), [x]) if axis < x.len() => x.to_vec(),
+            (&Self::Concat(axis), [first, ..]) => {
+                let size = operands.iter().filter_map(|x| x.get(axis)).sum();
+                let what = || format!("a concatenation with {first:?} along axis {axis}");
+                let shapes: Vec<_> = operands
+                    .iter()
+                    .map(|x| resized(x, axis, |_| true, size, what))
+                    .try_collect()?;
+                match shapes.iter().position(|shape| *shape != shapes[0]) {
+                    Some(odd) => return Err(mismatch(what(), operands[odd])),
+                    None => shapes[0].clone(),
+                }
+            }
+            (Self::Select { axis, indices }, [x]) => {
+                let fits = |size| indices.iter().flatten().all(|&index| index < size);
+                resized(x, *axis, fits, indices.len(), || format!("a selection on axis {axis}"))?
+            }
+            (Self::Recurrence(recurrence), [_, ..]) => recurred(recurrence, operands)?,
+            (Self::Custom(custom), [x]) => {
+                let channels = custom.input.count;
+                let what = || format!("a custom layer for {channels} channels");
+                resized(x, 1, |size| size == channels, custom.output.count, what)?
             }
             (Self::Reshape(shape), [x]) => {
                 if limits::elements(shape)? != x.iter().product::<usize>() {
@@ -56,6 +84,38 @@ impl Op {
             ));
         }
         Ok(shape)
+    }
+}
+
+/// The shape with a new size for one axis, whose old one must fit.
+fn resized(
+    x: &[usize],
+    axis: usize,
+    fits: impl Fn(usize) -> bool,
+    size: usize,
+    what: impl Fn() -> String,
+) -> Result<Vec<usize>, Diagnostic> {
+    let mut shape = x.to_vec();
+    *shape.get_mut(axis).filter(|old| fits(**old)).ok_or_else(|| mismatch(what(), x))? = size;
+    Ok(shape)
+}
+
+fn recurred(recurrence: &Recurrence, operands: &[&[usize]]) -> Result<Vec<usize>, Diagnostic> {
+    let Recurrence { body, initial, yields } = recurrence;
+    let steps = operands[0].get(1).copied().unwrap_or(0);
+    let features = operands.iter().map(|x| match x {
+        &&[1, length, features] if length == steps => features,
+        _ => 0,
+    });
+    let states = || initial.iter().map(Vec::len);
+    let have = |ports: Vec<_>, sizes: Vec<usize>| {
+        ports.iter().map(|&id| &body[id].shape[..]).eq(sizes.iter().map(|&size| [1, size]))
+    };
+    let suits = have(body.inputs(), features.chain(states()).collect())
+        && have(body.outputs(), states().collect());
+    match initial.get(*yields) {
+        Some(state) if suits => Ok(vec![1, steps, state.len()]),
+        _ => Err(mismatch("a recurrent cell".into(), operands[0])),
     }
 }
 

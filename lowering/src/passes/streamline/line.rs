@@ -72,7 +72,7 @@ impl Clamped {
                     let clamp = if from_below { f64::max } else { f64::min };
                     [low, high] = [low, high].map(|end| clamp(end, line.code_of(bound)));
                 }
-                Step::Round(_) | Step::Count(_) => unreachable!("a quantiser has made it a map"),
+                _ => unreachable!("a quantiser has made it a map"),
             }
         }
         let bites = [low, high] != ends;

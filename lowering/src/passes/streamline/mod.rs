@@ -65,9 +65,10 @@ impl Layer<'_> {
             Source::Conv(conv) => self.conv(x(), conv),
             Source::Dense(weights) => self.dense(x(), weights),
             Source::MaxPool(axes) => self.max_pool(x(), axes),
-            Source::Add => self.add(x(), x()),
+            Source::Combine(network::scalar::Combine::Add) => self.add(x(), x()),
             Source::Reshape(shape) => Ok(x().viewed(|layout| layout.reshaped(shape))),
             Source::Transpose(axes) => Ok(x().viewed(|layout| layout.transposed(axes))),
+            _ => Err(Diagnostic::internal("no importer yields this operation")),
         }
     }
 

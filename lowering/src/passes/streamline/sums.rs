@@ -83,7 +83,7 @@ impl Layer<'_> {
             decoders.push(Line { gain: unit * scale, shift, offset }.steps());
         }
         let sources = x.sources.iter().cloned().chain([self.name.into()]).collect();
-        let node = self.append_for(sources, Op::MatVec(MatVec { weights }), &[operand])?;
+        let node = self.append_for(sources, Op::MatVec(MatVec::dense(weights)), &[operand])?;
         Ok(self.stream(node, layout).with_decoders(decoders))
     }
 

@@ -8,11 +8,13 @@ mod matrix;
 mod tests;
 mod window;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Combine, Graph, NodeId, Op, Reduce};
+use super::{Combine, Fold, Graph, NodeId, Op, Recurrence, Reduce};
 use matrix::Matrix;
 
 /// A node's tensor, flattened as `rows x columns x channels`.
@@ -26,16 +28,21 @@ pub struct Reference<'g> {
     graph: &'g Graph,
     order: Vec<NodeId>,
     matrices: BTreeMap<NodeId, Matrix<'g>>,
+    bodies: BTreeMap<NodeId, Reference<'g>>,
 }
 
 impl<'g> Reference<'g> {
     pub fn new(graph: &'g Graph) -> Self {
         let order = graph.order();
         let matrices = order.iter().filter_map(|&id| match &graph[id].op {
-            Op::MatVec(matvec) => Some((id, Matrix::new(&matvec.weights))),
+            Op::MatVec(matvec) => Some((id, Matrix::new(matvec))),
             _ => None,
         });
-        Self { graph, matrices: matrices.collect(), order }
+        let bodies = order.iter().filter_map(|&id| match &graph[id].op {
+            Op::Recurrence(recurrence) => Some((id, Self::new(&recurrence.body))),
+            _ => None,
+        });
+        Self { graph, matrices: matrices.collect(), bodies: bodies.collect(), order }
     }
 
     /// The outputs for one frame.
@@ -77,6 +84,12 @@ impl<'g> Reference<'g> {
         let node = &self.graph[id];
         let (source, input) = (self.graph[operands[0]].shape, &tensors[&operands[0]]);
         let pixel = |index: usize| &input[index * source.channels..][..source.channels];
+        let pixels = |index: usize| {
+            operands.iter().map(move |operand| {
+                let channels = self.graph[*operand].shape.channels;
+                &tensors[operand][index * channels..][..channels]
+            })
+        };
         let each_pixel = |work: usize, fill: &(dyn Fn(usize, &mut [i64]) + Sync)| {
             let mut output = vec![0; node.shape.elements()];
             let pixels = output.par_chunks_mut(node.shape.channels).enumerate();
@@ -97,15 +110,58 @@ impl<'g> Reference<'g> {
                     *out = map.apply(channel, x);
                 }
             }),
-            Op::Reduce(Reduce::Max) => each_pixel(source.channels, &|index, out| {
-                out.fill(i64::MIN);
-                for tap in pixel(index).chunks(out.len()) {
-                    out.iter_mut().zip(tap).for_each(|(out, &x)| *out = x.max(*out));
+            Op::Reduce(reduce) => each_pixel(source.channels, &|index, out| {
+                let join = if *reduce == Reduce::Max { Combine::Max } else { Combine::Add };
+                let (first, others) = pixel(index).split_at(out.len());
+                out.copy_from_slice(first);
+                for tap in others.chunks(out.len()) {
+                    out.iter_mut().zip(tap).for_each(|(out, &x)| *out = combine(join, *out, x));
                 }
             }),
-            Op::Combine(Combine::Add) => {
-                input.iter().zip(&tensors[&operands[1]]).map(|(a, b)| a + b).collect()
+            &Op::Combine(join) => {
+                let second = &tensors[&operands[1]];
+                let shared = input.chunks(input.len() / second.len()).zip(second);
+                shared.flat_map(|(a, &b)| a.iter().map(move |&a| combine(join, a, b))).collect()
+            }
+            &Op::Fold(kind) => {
+                each_pixel(source.channels, &|index, out| fold(kind, pixel(index), out))
+            }
+            Op::Concat => (0..source.pixels()).flat_map(pixels).flatten().copied().collect(),
+            Op::Reorder(reorder) => {
+                let code = |place: Option<u32>| place.map_or(reorder.fill, |at| input[at as usize]);
+                reorder.places().into_iter().map(code).collect()
+            }
+            Op::Recurrence(recurrence) => {
+                let Recurrence { initial, yields, .. } = &**recurrence;
+                let (mut states, mut output) = (initial.clone(), Vec::new());
+                for index in 0..source.pixels() {
+                    let inputs = pixels(index).map(<[i64]>::to_vec).chain(states).collect_vec();
+                    states = self.bodies[&id].run(&inputs);
+                    output.extend(&states[*yields]);
+                }
+                output
+            }
+            Op::Custom(custom) => {
+                each_pixel(source.channels, &|index, out| custom.apply(pixel(index), out))
             }
         }
+    }
+}
+
+fn combine(join: Combine, a: i64, b: i64) -> i64 {
+    match join {
+        Combine::Add => a + b,
+        Combine::Mul => a * b,
+        Combine::Max => a.max(b),
+    }
+}
+
+fn fold(kind: Fold, codes: &[i64], results: &mut [i64]) {
+    if kind == Fold::Sum {
+        return results.fill(codes.iter().sum());
+    }
+    let places = (0..codes.len()).k_smallest_by_key(results.len(), |&n| (Reverse(codes[n]), n));
+    for (result, place) in results.iter_mut().zip(places) {
+        *result = if matches!(kind, Fold::Places(_)) { place as i64 } else { codes[place] };
     }
 }

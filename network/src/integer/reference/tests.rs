@@ -65,7 +65,7 @@ fn a_tensor_outlives_all_its_readers() {
 fn sums_are_exact_on_both_sides_of_32_bits() {
     let (mut graph, input) = start([1, 1, 3]);
     let weights = array![[-32768, -32768, -32768], [1, 0, 0]];
-    let product = add(&mut graph, Op::MatVec(MatVec { weights }), [1, 1, 2], &[input]);
+    let product = add(&mut graph, Op::MatVec(MatVec::dense(weights)), [1, 1, 2], &[input]);
     let reference = Reference::new(&graph);
     for x in [21845, -21845, 21846, -21846, 32768, 1 << 40] {
         assert_eq!(reference.trace(&[vec![x; 3]])[&product], [-3 * 32768 * x, x]);

@@ -5,7 +5,7 @@ use super::{invalid, numeric};
 use crate::Diagnostic;
 use crate::onnx::attributes::Attributes;
 use crate::onnx::call::{Call, Imported, Value};
-use crate::scalar::Step;
+use crate::scalar::{Combine, Step};
 use crate::source::Op;
 
 pub fn add(node: Attributes) -> Imported {
@@ -124,7 +124,7 @@ fn join(call: &mut Call, subtract: bool) -> Imported {
     }
     let rank = call.shape(&a).len().max(call.shape(&b).len());
     match (with_rank(call, &a, rank)?, with_rank(call, &b, rank)?) {
-        (Value::Stream(a), Value::Stream(b)) => call.push(Op::Add, &[a, b]),
+        (Value::Stream(a), Value::Stream(b)) => call.push(Op::Combine(Combine::Add), &[a, b]),
         _ => Err(Diagnostic::internal("a computed tensor is not a stream").into()),
     }
 }

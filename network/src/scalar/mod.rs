@@ -1,8 +1,19 @@
 //! Functions of one number, each with its source format's exact float64 semantics.
 
-use std::fmt;
+pub mod activation;
+mod curve;
+mod fixed;
+mod survey;
 
+use std::fmt;
+use std::sync::Arc;
+
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+
+pub use curve::Curve;
+pub use fixed::{FixedFactor, Table};
+pub use survey::Survey;
 
 use crate::dump;
 
@@ -37,8 +48,42 @@ impl Rounding {
     }
 }
 
-/// One step of a scalar function. Every step is monotone in float64, so any list of them is too,
-/// and bisection finds exactly where its value changes. Operands are finite.
+/// What joins two numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Combine {
+    Add,
+    Mul,
+    Max,
+}
+
+impl Combine {
+    pub fn apply(self, a: f64, b: f64) -> f64 {
+        match self {
+            Self::Add => a + b,
+            Self::Mul => a * b,
+            Self::Max => a.max(b),
+        }
+    }
+}
+
+impl fmt::Display for Combine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Two functions of one operand, joined.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Both {
+    pub join: Combine,
+    pub left: Vec<Step>,
+    pub right: Vec<Step>,
+}
+
+/// One step of a scalar function. Its constants are finite. All but a `Curve`, a `Table` and `Both`
+/// are monotone in float64, so bisection finds exactly where a list of them changes its value; for
+/// those three, a [`Survey`] tells where it can.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
@@ -50,9 +95,18 @@ pub enum Step {
     Round(Rounding),
     /// How many of these thresholds, in rising order, the value reaches.
     Count(Vec<f64>),
+    Curve(Curve),
+    /// Of a whole number.
+    Fixed(FixedFactor),
+    Table(Arc<Table>),
+    Both(Arc<Both>),
 }
 
 impl Step {
+    pub fn both(join: Combine, left: Vec<Step>, right: Vec<Step>) -> Self {
+        Self::Both(Arc::new(Both { join, left, right }))
+    }
+
     pub fn apply(&self, x: f64) -> f64 {
         match self {
             Self::Add(term) => x + term,
@@ -62,35 +116,59 @@ impl Step {
             Self::AtMost(ceiling) => x.min(*ceiling),
             Self::Round(rounding) => rounding.apply(x),
             Self::Count(thresholds) => thresholds.partition_point(|&t| x >= t) as f64,
+            Self::Curve(curve) => curve.apply(x),
+            Self::Fixed(factor) => factor.apply(x),
+            Self::Table(table) => table.apply(x),
+            Self::Both(both) => both.join.apply(evaluate(&both.left, x), evaluate(&both.right, x)),
         }
     }
 
-    /// The constants that this step holds.
+    /// The float constants that this step itself holds.
     pub fn operands(&self) -> &[f64] {
         match self {
             Self::Add(x) | Self::Mul(x) | Self::Div(x) | Self::AtLeast(x) | Self::AtMost(x) => {
                 std::slice::from_ref(x)
             }
-            Self::Round(_) => &[],
+            Self::Curve(Curve::Power(power)) => std::slice::from_ref(power),
             Self::Count(thresholds) => thresholds,
+            _ => &[],
         }
     }
 
     /// Whether its operands are finite, its divisor is not zero and its thresholds rise.
     pub fn is_valid(&self) -> bool {
         let operands = self.operands();
-        operands.iter().all(|x| x.is_finite()) && operands.is_sorted() && *self != Self::Div(0.0)
+        match self {
+            Self::Fixed(factor) => factor.is_valid(),
+            Self::Table(table) => table.is_valid(),
+            Self::Both(both) => both.left.iter().chain(&both.right).all(Self::is_valid),
+            Self::Div(0.0) => false,
+            _ => operands.iter().all(|x| x.is_finite()) && operands.is_sorted(),
+        }
+    }
+
+    /// Whether it is monotone on every operand.
+    pub fn is_monotone(&self) -> bool {
+        !matches!(self, Self::Curve(_) | Self::Table(_) | Self::Both(_))
     }
 
     /// Whether its result is whole, whatever it is given.
     pub fn rounds(&self) -> bool {
-        matches!(self, Self::Round(_) | Self::Count(_))
+        matches!(self, Self::Round(_) | Self::Count(_) | Self::Fixed(_) | Self::Table(_))
     }
 
     /// Whether its result is sure to be whole, given whether its operand is.
     pub fn yields_whole(&self, from_whole: bool) -> bool {
-        let keeps_whole = || !matches!(self, Self::Div(_)) && self.operands()[0].fract() == 0.0;
-        self.rounds() || from_whole && keeps_whole()
+        match self {
+            Self::Add(x) | Self::Mul(x) | Self::AtLeast(x) | Self::AtMost(x) => {
+                from_whole && x.fract() == 0.0
+            }
+            Self::Curve(curve) => from_whole && *curve == Curve::Abs,
+            Self::Both(both) => {
+                [&both.left, &both.right].iter().all(|steps| yields_whole(steps, from_whole))
+            }
+            _ => self.rounds(),
+        }
     }
 }
 
@@ -107,6 +185,15 @@ impl fmt::Display for Step {
             Self::Count(ref thresholds) => {
                 write!(f, "count {}", dump::list(thresholds.iter().map(|&t| t as f32)))
             }
+            Self::Curve(curve) => f.write_str(&format!("{curve:?}").to_lowercase()),
+            Self::Fixed(FixedFactor { multiplier, shift, .. }) => {
+                write!(f, "fixed {multiplier} shift {shift}")
+            }
+            Self::Table(ref table) => write!(f, "table {}", dump::list(table.values.iter())),
+            Self::Both(ref both) => {
+                let [left, right] = [&both.left, &both.right].map(|steps| steps.iter().join(", "));
+                write!(f, "{} of ({left}) and ({right})", both.join)
+            }
         }
     }
 }
@@ -117,6 +204,11 @@ pub fn effective(steps: impl IntoIterator<Item = Step>) -> Vec<Step> {
         .into_iter()
         .filter(|step| !matches!(step, Step::Add(0.0) | Step::Mul(1.0) | Step::Div(1.0)))
         .collect()
+}
+
+/// Whether the steps' result is sure to be whole, given whether their operand is.
+pub fn yields_whole(steps: &[Step], from_whole: bool) -> bool {
+    steps.iter().fold(from_whole, |whole, step| step.yields_whole(whole))
 }
 
 pub fn evaluate(steps: &[Step], x: f64) -> f64 {

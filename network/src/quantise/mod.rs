@@ -1,0 +1,1 @@
+//! The quantiser: from a float network and samples to one that lowers to integers.
