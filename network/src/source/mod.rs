@@ -2,11 +2,15 @@
 //!
 //! Shapes are the model's own, with a batch of one. Constants are folded into the operations.
 
+pub mod compose;
 mod dump;
 mod evaluate;
+mod fuse;
 mod layers;
 mod op;
 mod shape;
+mod tidy;
+mod top_k;
 mod weights;
 
 use itertools::Itertools;
@@ -61,12 +65,15 @@ impl Network {
         operands: &[NodeId],
     ) -> Result<NodeId, Diagnostic> {
         let shape = op.shape(&self.shapes(operands))?;
-        let id =
-            self.dag.add_node(Node { name: name.into(), operator: operator.into(), op, shape });
+        Ok(self.append(Node { name: name.into(), operator: operator.into(), op, shape }, operands))
+    }
+
+    fn append(&mut self, node: Node, operands: &[NodeId]) -> NodeId {
+        let id = self.dag.add_node(node);
         for (position, &operand) in operands.iter().enumerate() {
             self.dag.add_edge(operand, id, position);
         }
-        Ok(id)
+        id
     }
 
     /// Operands before their readers.
