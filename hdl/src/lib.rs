@@ -35,6 +35,7 @@ pub use module::{Connection, Memory, Module, Storage, Terminal, Word};
 pub use names::identifier;
 pub use ops::Operand;
 pub use print::{File, print};
+pub use rust_hdl_core::prelude::Block as RustHdlBlock;
 pub use size::{Size, bits_for};
 pub use stream::Stream;
 

@@ -13,8 +13,9 @@ mod stage;
 mod stitch;
 mod summary;
 
-pub use passes::{PASSES, Pass, lower, lower_through};
-pub use plan::{Plan, plan};
+pub use passes::*;
+pub use plan::{Blocks, Plan, plan, plan_with};
+pub use primitives::Block;
 pub use request::{Datapath, Goal, LayerOptions, MemoryKind, Request};
 pub use stitch::Hardware;
 pub use summary::{Estimate, LayerSummary, Parallelism, Probe, StreamPort, Summary};

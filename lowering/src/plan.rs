@@ -1,12 +1,13 @@
 //! A network with every hardware choice made.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
 use network::Diagnostic;
 use network::integer::Graph;
 use primitives::array::Datapath;
-use primitives::{Technology, counted};
+use primitives::{Block, Technology, counted};
 
 use crate::latency::latency;
 use crate::layer::{self, Layer};
@@ -23,8 +24,20 @@ pub struct Plan<'g> {
     estimate: Estimate,
 }
 
+/// The hardware of custom layers, by their operators.
+pub type Blocks = BTreeMap<String, Block>;
+
 /// Chooses the hardware for a verified graph.
 pub fn plan<'g>(graph: &'g Graph, request: &Request) -> Result<Plan<'g>, Diagnostic> {
+    plan_with(graph, request, &Blocks::new())
+}
+
+/// As `plan`, for a graph with custom layers.
+pub fn plan_with<'g>(
+    graph: &'g Graph,
+    request: &Request,
+    _blocks: &Blocks,
+) -> Result<Plan<'g>, Diagnostic> {
     let layers = layer::layers(graph)?;
     let choices = planner::choose(&layers, request)?;
     let estimate = estimate(&stage::assemble(&layers, &choices, &request.technology));

@@ -5,6 +5,7 @@
 //! they have no enable, and run freely once the [`Sequencer`] has started a step.
 
 pub mod array;
+mod block;
 mod format;
 mod inlet;
 mod parts;
@@ -19,6 +20,7 @@ mod technology;
 mod thresholds;
 pub mod window;
 
+pub use block::Block;
 pub use format::{Format, Layout, counted};
 pub use inlet::Inlet;
 pub use parts::counter::Counter;

@@ -34,6 +34,10 @@ impl Site {
         Self::top(&self.design).child(cell)
     }
 
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Starts a module whose header is `purpose`, then a table of `facts`.
     pub fn module(&self, purpose: &str, facts: &[(&str, String)]) -> Builder {
         let layer = self.layer.as_ref().map(|layer| ("Layer", format!("{layer:?}")));
