@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::call::Call;
 use super::constant::Constant;
 use super::proto::{Attribute, AttributeType};
+use super::value::{Imported, Value};
 use crate::Diagnostic;
 
 pub struct Attributes<'c, 'm> {
@@ -53,6 +54,21 @@ impl<'c, 'm> Attributes<'c, 'm> {
         Ok(attribute.map(|attribute| String::from_utf8_lossy(attribute.s()).into_owned()))
     }
 
+    pub fn texts(&mut self, name: &str) -> Read<Vec<String>> {
+        let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
+        let attribute = self.take(name, AttributeType::Strings)?;
+        Ok(attribute.map(|attribute| attribute.strings.iter().map(text).collect()))
+    }
+
+    /// An integer that counts something, and so is positive.
+    pub fn count(&mut self, name: &str) -> Read<usize> {
+        let count = |value: i64| {
+            let count = usize::try_from(value).ok().filter(|&count| count > 0);
+            count.ok_or_else(|| unsupported(name, value, "a positive number"))
+        };
+        self.int(name)?.map(count).transpose()
+    }
+
     /// One of several words, in any case.
     pub fn choice<T: Copy>(&mut self, name: &str, choices: &[(&str, T)]) -> Read<T> {
         let Some(word) = self.text(name)? else { return Ok(None) };
@@ -85,6 +101,37 @@ impl<'c, 'm> Attributes<'c, 'm> {
     /// How many inputs the node lists, for operators whose versions differ in that.
     pub fn arity(&self) -> usize {
         self.call.arity()
+    }
+
+    /// Of the standard domain, for operators whose versions differ in their defaults.
+    pub fn opset(&self) -> i64 {
+        self.call.opset
+    }
+
+    pub fn operator(&self) -> &'m str {
+        &self.call.node.op_type
+    }
+
+    /// Reads attributes, and leaves them to be read again.
+    pub fn peek<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let unread = self.unread.clone();
+        let value = read(self);
+        self.unread = unread;
+        value
+    }
+
+    /// The inputs, for an operator that prepares them and then calls `delegate`.
+    pub fn prepare(&mut self) -> &mut Call<'m> {
+        self.call
+    }
+
+    /// Leaves the unread attributes to another operator's importer.
+    pub fn delegate(
+        &mut self,
+        import: impl FnOnce(Attributes) -> Imported,
+    ) -> Imported<(Value, &mut Call<'m>)> {
+        let unread = std::mem::take(&mut self.unread);
+        Ok((import(Attributes { call: self.call, unread, folder: self.folder })?, self.call))
     }
 
     pub fn finish(self) -> Result<&'c mut Call<'m>, Diagnostic> {

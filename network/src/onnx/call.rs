@@ -2,65 +2,36 @@
 
 use super::attributes::missing;
 use super::constant::Constant;
-use super::proto;
+use super::proto::{self, DataType};
+use super::value::{self, Failure, Imported, Slot, Value};
+use crate::source::compose::{Composed, Composer};
 use crate::source::{NodeId, Op};
-use crate::{Diagnostic, Network, limits};
+use crate::{Diagnostic, Network};
 
-/// Multiply-accumulates that the folding of one node may take.
-const FOLDED_MACS: usize = 1 << 32;
-
-#[derive(Clone, Debug)]
-pub enum Value {
-    Constant(Constant),
-    /// Computed from the model's inputs.
-    Stream(NodeId),
-    /// A stream with zeros before and after each spatial axis, which only a convolution can read.
-    Padded {
-        stream: NodeId,
-        pads: Vec<[usize; 2]>,
-    },
-    /// Its producer was refused; `computed` says that it would have been a stream.
-    Failed {
-        computed: bool,
-    },
-}
-
-impl Value {
-    pub fn is_computed(&self) -> bool {
-        matches!(self, Self::Stream(_) | Self::Padded { .. } | Self::Failed { computed: true })
-    }
-}
-
-pub enum Failure {
-    Refused(Diagnostic),
-    /// An earlier node was refused, and has been reported.
-    Upstream,
-}
-
-impl From<Diagnostic> for Failure {
-    fn from(diagnostic: Diagnostic) -> Self {
-        Self::Refused(diagnostic)
-    }
-}
-
-pub type Imported<T = Value> = Result<T, Failure>;
+/// A tensor's name, and what it stands for.
+pub type Input<'m> = Option<(&'m str, Slot)>;
 
 pub struct Call<'m> {
     pub node: &'m proto::Node,
-    name: &'m str,
+    /// Of the standard domain.
+    pub opset: i64,
+    name: String,
     /// Each is taken when read, so what remains was overlooked.
-    inputs: Vec<Option<Value>>,
+    inputs: Vec<Input<'m>>,
+    /// The node's outputs after the first, as far as it yields them.
+    pub more_outputs: Vec<Value>,
     network: &'m mut Network,
 }
 
 impl<'m> Call<'m> {
     pub fn new(
         node: &'m proto::Node,
-        name: &'m str,
-        inputs: Vec<Option<Value>>,
+        opset: i64,
+        name: &str,
+        inputs: Vec<Input<'m>>,
         network: &'m mut Network,
     ) -> Self {
-        Self { node, name, inputs, network }
+        Self { node, opset, name: name.into(), inputs, more_outputs: Vec::new(), network }
     }
 
     pub fn arity(&self) -> usize {
@@ -72,17 +43,13 @@ impl<'m> Call<'m> {
     }
 
     pub fn is_computed(&self, index: usize) -> bool {
-        matches!(self.inputs.get(index), Some(Some(value)) if value.is_computed())
+        matches!(self.inputs.get(index), Some(Some((_, slot))) if value::is_computed(slot))
     }
 
     /// Any value, even one with infinities.
     pub fn unchecked(&mut self, index: usize) -> Imported {
-        match self.inputs.get_mut(index).and_then(Option::take) {
-            Some(Value::Failed { .. }) => Err(Failure::Upstream),
-            Some(Value::Padded { .. }) => Err(lone_pad().into()),
-            Some(value) => Ok(value),
-            None => Err(missing(&format!("input {index}")).into()),
-        }
+        let input = self.inputs.get_mut(index).and_then(Option::take);
+        Ok(input.ok_or_else(|| missing(&format!("input {index}")))?.1?)
     }
 
     /// A stream, or a finite constant.
@@ -93,38 +60,35 @@ impl<'m> Call<'m> {
         self.constant(index).map(Value::Constant)
     }
 
-    /// As `value`, with the zeros that a `Pad` has put around each spatial axis.
-    pub fn padded(&mut self, index: usize) -> Imported<(Value, Vec<[usize; 2]>)> {
-        let is_padded = |value: &mut Value| matches!(value, Value::Padded { .. });
-        match self.inputs.get_mut(index).and_then(|input| input.take_if(is_padded)) {
-            Some(Value::Padded { stream, pads }) => Ok((Value::Stream(stream), pads)),
-            _ => Ok((self.value(index)?, Vec::new())),
-        }
+    /// All of one or more inputs.
+    pub fn values(&mut self) -> Imported<Vec<Value>> {
+        (0..self.arity().max(1)).map(|index| self.value(index)).collect()
     }
 
     /// A finite constant.
     pub fn constant(&mut self, index: usize) -> Imported<Constant> {
+        let tensor = self.tensor(index);
         let constant = self.bound(index)?;
         if constant.values.iter().any(|x| x.is_infinite()) {
-            return Err(self.diverged(index, "an infinity"));
+            return Err(diverged(tensor, "an infinity"));
         }
         Ok(constant)
     }
 
     /// A constant in which infinities make sense.
     pub fn bound(&mut self, index: usize) -> Imported<Constant> {
+        let (operator, tensor) = (&self.node.op_type, self.tensor(index));
         if self.is_computed(index) {
-            let (operator, tensor) = (&self.node.op_type, &self.node.input[index]);
             return Err(Failure::Refused(Diagnostic::new(
                 format!("{operator} is supported only where its input {tensor:?} is a constant"),
-                "replace this node, or cut the model before it; see docs/models.md",
+                REPLACE_OR_CUT,
             )));
         }
         match self.unchecked(index)? {
             Value::Constant(constant) if !constant.values.iter().any(|x| x.is_nan()) => {
                 Ok(constant)
             }
-            _ => Err(self.diverged(index, "NaN")),
+            _ => Err(diverged(tensor, "NaN")),
         }
     }
 
@@ -146,11 +110,12 @@ impl<'m> Call<'m> {
 
     /// A constant whose elements are all the same number.
     pub fn scalar(&mut self, index: usize) -> Imported<f64> {
+        let tensor = self.tensor(index);
         let constant = self.constant(index)?;
         match constant.values.first() {
             Some(&first) if constant.values.iter().all(|&x| x == first) => Ok(first),
             _ => Err(Failure::Refused(Diagnostic::new(
-                format!("its input {:?} is not a single number", self.node.input[index]),
+                format!("its input {tensor:?} is not a single number"),
                 "use one value for the whole tensor",
             ))),
         }
@@ -161,61 +126,110 @@ impl<'m> Call<'m> {
         self.inputs.get_mut(index).map(Option::take);
     }
 
+    /// Gives the node other inputs, once it has read its own, for another operator's importer.
+    pub fn rebind(&mut self, values: Vec<Value>) -> Result<(), Diagnostic> {
+        self.check_all_inputs_were_read()?;
+        self.inputs = values.into_iter().map(|value| Some(("dequantised", Ok(value)))).collect();
+        Ok(())
+    }
+
     pub fn shape(&self, value: &Value) -> Vec<usize> {
         match value {
             Value::Constant(constant) => constant.shape().to_vec(),
-            Value::Stream(id) => self.network[*id].shape.clone(),
-            Value::Padded { .. } | Value::Failed { .. } => Vec::new(),
+            Value::Stream(id, _) => self.network[*id].shape.clone(),
         }
     }
 
-    /// Appends the operation to the network or, on a constant, folds it.
-    pub fn apply(&mut self, op: Op, operand: &Value) -> Imported {
-        match operand {
-            Value::Constant(constant) => Ok(Value::Constant(fold(&op, constant)?)),
-            Value::Stream(id) => self.push(op, &[*id]),
-            Value::Padded { .. } => Err(lone_pad().into()),
-            Value::Failed { .. } => Err(Failure::Upstream),
-        }
+    /// Of an input that is still unread, and was not refused.
+    pub fn rank(&self, index: usize) -> Option<usize> {
+        let (_, slot) = self.inputs.get(index)?.as_ref()?;
+        Some(self.shape(slot.as_ref().ok()?).len())
     }
 
-    pub fn push(&mut self, op: Op, operands: &[NodeId]) -> Imported {
-        Ok(Value::Stream(self.network.push(self.name, &self.node.op_type, op, operands)?))
+    /// The operation that yields a stream, and its operands.
+    pub fn producer(&self, id: NodeId) -> (&Op, Vec<NodeId>) {
+        (&self.network[id].op, self.network.operands(id))
+    }
+
+    pub fn composer(&mut self) -> Composer<'_> {
+        Composer::new(self.network, &self.name, &self.node.op_type)
+    }
+
+    /// Names what `build` appends after this part of the node.
+    pub fn part<T>(&mut self, part: &str, build: impl FnOnce(&mut Self) -> T) -> T {
+        let name = format!("{}/{part}", self.name);
+        let whole = std::mem::replace(&mut self.name, name);
+        let built = build(self);
+        self.name = whole;
+        built
+    }
+
+    /// Appends a layer to the network or, on a constant, folds it. The element type stays.
+    pub fn build(
+        &mut self,
+        x: &Value,
+        build: impl FnOnce(&mut Composer, NodeId) -> Composed,
+    ) -> Imported {
+        Ok(match *x {
+            Value::Constant(ref constant) => Value::Constant(value::fold(constant, build)?),
+            Value::Stream(id, data_type) => {
+                Value::Stream(build(&mut self.composer(), id)?, data_type)
+            }
+        })
+    }
+
+    /// As `build`, for one operation.
+    pub fn apply(&mut self, op: Op, x: &Value) -> Imported {
+        let Value::Constant(constant) = x else {
+            return self.build(x, |composer, x| composer.push(op, &[x]));
+        };
+        let shape = op.shape(&[constant.shape()])?;
+        Ok(Value::Constant(match &op {
+            // A list of sizes may be empty, which no network's input can be.
+            Op::Reshape(_) => {
+                let values = constant.values.to_shape(shape).map_err(Diagnostic::internal)?;
+                constant.rearranged(values.into_owned())
+            }
+            Op::Transpose(permutation) => {
+                constant.rearranged(constant.view().permuted_axes(&permutation[..]).to_owned())
+            }
+            Op::Quantise(quantiser) => constant.quantise(quantiser),
+            _ => value::fold(constant, |composer, x| composer.push(op, &[x]))?,
+        }))
+    }
+
+    /// An input that must be computed.
+    pub fn stream(&mut self, index: usize) -> Imported<(NodeId, DataType)> {
+        let (operator, tensor) = (&self.node.op_type, self.tensor(index));
+        match self.value(index)? {
+            Value::Stream(id, data_type) => Ok((id, data_type)),
+            Value::Constant(_) => Err(Failure::Refused(Diagnostic::new(
+                format!("{operator} is not supported where its input {tensor:?} is a constant"),
+                "export the model with constant folding",
+            ))),
+        }
     }
 
     pub fn check_all_inputs_were_read(&self) -> Result<(), Diagnostic> {
         let Some(index) = self.inputs.iter().position(Option::is_some) else { return Ok(()) };
-        let (operator, tensor) = (&self.node.op_type, &self.node.input[index]);
+        let (operator, tensor) = (&self.node.op_type, self.tensor(index));
         Err(Diagnostic::new(
             format!("{operator} with {tensor:?} as input {index} is not supported"),
             "export the model without that input",
         ))
     }
 
-    fn diverged(&self, index: usize, what: &str) -> Failure {
-        Failure::Refused(Diagnostic::new(
-            format!("its input {:?} holds {what}", self.node.input[index]),
-            "training may have diverged; check the model's parameters and export it again",
-        ))
+    fn tensor(&self, index: usize) -> &'m str {
+        self.inputs.get(index).and_then(Option::as_ref).map_or("", |input| input.0)
     }
 }
 
-pub fn lone_pad() -> Diagnostic {
-    Diagnostic::new(
-        "a Pad is supported only on a computed tensor, where nothing but a Conv reads its result",
-        "pad directly before a convolution, or with the pads of the layer itself",
-    )
-}
+pub const REPLACE_OR_CUT: &str =
+    "replace this node, or cut the model before it with --outputs; see docs/models.md";
 
-fn fold(op: &Op, x: &Constant) -> Result<Constant, Diagnostic> {
-    let shape = op.shape(&[x.shape()])?;
-    let work = [shape.iter().product(), op.weights().map_or(1, |weights| weights.dim().1)];
-    if limits::product(&work, FOLDED_MACS).is_none() {
-        return Err(limits::exceeded("a product of constants", FOLDED_MACS, "multiplications"));
-    }
-    Ok(match op {
-        Op::Reshape(_) | Op::Transpose(_) => x.rearranged(op.evaluate(&[x.view()], &shape)),
-        Op::Quantise(quantiser) => x.quantise(quantiser),
-        _ => Constant::new(op.evaluate(&[x.stored().view()], &shape), x.data_type),
-    })
+fn diverged(tensor: &str, what: &str) -> Failure {
+    Failure::Refused(Diagnostic::new(
+        format!("its input {tensor:?} holds {what}"),
+        "training may have diverged; check the model's parameters and export it again",
+    ))
 }

@@ -120,19 +120,20 @@ fn typed_values(tensor: &proto::Tensor, data_type: DataType, count: usize) -> Ve
         DataType::Uint32 | DataType::Uint64 => {
             tensor.uint64_data.iter().map(|&x| x as f64).collect()
         }
-        DataType::Int4 | DataType::Uint4 => {
-            unpack(&words.map(|&pair| pair as u8).collect::<Vec<_>>(), data_type, count)
+        _ if data_type.bits() < 8 => {
+            unpack(&words.map(|&byte| byte as u8).collect::<Vec<_>>(), data_type, count)
         }
         _ => words.map(|&word| data_type.decode(word as u64)).collect(),
     }
 }
 
-/// Little-endian elements. `count` tells whether the last half of a byte is one.
+/// Little-endian elements. `count` tells how much of the last byte holds any.
 fn unpack(bytes: &[u8], data_type: DataType, count: usize) -> Vec<f64> {
-    if data_type.bits() == 4 {
-        let nibbles = bytes.iter().flat_map(|byte| [byte & 15, byte >> 4]);
-        let elements = nibbles.take((2 * bytes.len()).saturating_sub(count % 2));
-        return elements.map(|nibble| data_type.decode(nibble.into())).collect();
+    if let bits @ ..8 = data_type.bits() as usize {
+        let fields = bytes.iter().flat_map(|byte| (0..8).step_by(bits).map(move |low| byte >> low));
+        let spare = count.next_multiple_of(8 / bits) - count;
+        let elements = fields.take((bytes.len() * 8 / bits).saturating_sub(spare));
+        return elements.map(|field| data_type.decode(field.into())).collect();
     }
     let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
     let elements = bytes.chunks_exact(data_type.bits() as usize / 8);

@@ -22,6 +22,7 @@ impl DataType {
     /// The bits that an element takes in a tensor's raw data.
     pub fn bits(self) -> u32 {
         match self {
+            Self::Uint2 | Self::Int2 => 2,
             Self::Uint4 | Self::Int4 => 4,
             Self::Bool | Self::Uint8 | Self::Int8 => 8,
             Self::Uint16 | Self::Int16 | Self::Float16 | Self::Bfloat16 => 16,
@@ -30,14 +31,18 @@ impl DataType {
         }
     }
 
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float | Self::Double | Self::Float16 | Self::Bfloat16)
+    }
+
     /// The values of an integer type of up to 32 bits.
     pub fn range(self) -> Option<Range> {
         match self {
             Self::Bool => Some(Range::of_width(1, false)),
-            Self::Uint4 | Self::Uint8 | Self::Uint16 | Self::Uint32 => {
+            Self::Uint2 | Self::Uint4 | Self::Uint8 | Self::Uint16 | Self::Uint32 => {
                 Some(Range::of_width(self.bits(), false))
             }
-            Self::Int4 | Self::Int8 | Self::Int16 | Self::Int32 => {
+            Self::Int2 | Self::Int4 | Self::Int8 | Self::Int16 | Self::Int32 => {
                 Some(Range::of_width(self.bits(), true))
             }
             _ => None,
@@ -52,7 +57,7 @@ impl DataType {
             Self::Double => f64::from_bits(word),
             Self::Float16 => f16::from_bits(word as u16).into(),
             Self::Bfloat16 => bf16::from_bits(word as u16).into(),
-            Self::Int4 | Self::Int8 | Self::Int16 | Self::Int32 | Self::Int64 => {
+            Self::Int2 | Self::Int4 | Self::Int8 | Self::Int16 | Self::Int32 | Self::Int64 => {
                 ((word << spare) as i64 >> spare) as f64
             }
             _ => (word << spare >> spare) as f64,

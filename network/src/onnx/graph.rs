@@ -3,78 +3,74 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::attributes::Attributes;
-use super::call::{Call, Failure, Value, lone_pad};
+use super::call::Call;
 use super::constant::Constant;
 use super::datatype::{FINN_DATATYPE, finn_format};
 use super::ops;
+use super::ports::{self, Output};
 use super::proto::{self, DataType};
+use super::value::{self, Failed, Failure, Imported, Slot, Value};
 use crate::source::Op;
-use crate::{Diagnostic, Diagnostics, Format, Network, limits};
+use crate::{Custom, Diagnostic, Diagnostics, Format, ImportSettings, Network, limits};
 
-pub fn import(graph: &proto::Graph, folder: Option<&Path>) -> Result<Network, Diagnostics> {
-    if graph.node.len() > limits::NODES {
-        return Err(limits::exceeded("the model", limits::NODES, "nodes").into());
-    }
+pub fn import(
+    graph: &proto::Graph,
+    opset: i64,
+    folder: Option<&Path>,
+    settings: &ImportSettings,
+) -> Result<Network, Diagnostics> {
     let annotations = graph.quantization_annotation.iter().filter_map(|annotation| {
         Some((&*annotation.tensor_name, proto::entry(&annotation.entries, FINN_DATATYPE)?))
     });
-    let (nodes, needed) = needed(graph);
-    let mut walk = Walk { folder, needed, datatypes: annotations.collect(), ..Walk::default() };
-    for tensor in &graph.initializer {
-        if walk.needed.contains(&*tensor.name) {
-            let constant = walk.initialiser(tensor);
-            walk.define(&tensor.name, &tensor.name, constant, false);
-        }
-    }
-    for input in &graph.input {
-        // Older exporters list every weight as an input too.
-        if !graph.initializer.iter().any(|tensor| tensor.name == input.name) {
-            let stream = walk.input(input);
+    let outputs = ports::outputs(graph, &settings.outputs)?;
+    let (nodes, needed) = ports::needed(graph, outputs.iter().map(|output| output.1));
+    // Older exporters list every weight as an input too.
+    let weights: HashSet<_> = graph.initializer.iter().map(|tensor| &tensor.name).collect();
+    let inputs = graph.input.iter().filter(|input| !weights.contains(&input.name)).collect_vec();
+    let shapes = ports::given_shapes(&inputs, &settings.input_shapes)?;
+    let (custom, is_cut) = (&settings.custom[..], !settings.outputs.is_empty());
+    let datatypes = annotations.collect();
+    let mut walk = Walk { opset, folder, custom, needed, datatypes, ..Walk::default() };
+    walk.initialisers(graph);
+    for input in inputs {
+        if !is_cut || walk.needed.contains(&*input.name) {
+            let stream = walk.input(input, shapes.get(&*input.name).copied());
             walk.define(&input.name, &input.name, stream, true);
         }
     }
     nodes.into_iter().for_each(|node| walk.node(node));
-    walk.outputs(&graph.output);
+    walk.outputs(&outputs, is_cut);
     if !walk.errors.is_empty() {
         return Err(Diagnostics(walk.errors));
     }
-    walk.network.verify()?;
-    Ok(walk.network)
-}
-
-/// The nodes and the tensors on which some output depends.
-fn needed(graph: &proto::Graph) -> (Vec<&proto::Node>, HashSet<&str>) {
-    let producers: HashMap<&str, &proto::Node> = (graph.node.iter())
-        .flat_map(|node| node.output.iter().map(move |tensor| (tensor.as_str(), node)))
-        .collect();
-    let mut tensors = HashSet::new();
-    let mut pending: Vec<&String> = graph.output.iter().map(|output| &output.name).collect();
-    while let Some(tensor) = pending.pop() {
-        if !tensor.is_empty() && tensors.insert(tensor.as_str()) {
-            pending.extend(producers.get(tensor.as_str()).iter().flat_map(|node| &node.input));
-        }
-    }
-    let is_needed = |node: &&proto::Node| node.output.iter().any(|x| tensors.contains(x.as_str()));
-    (graph.node.iter().filter(is_needed).collect(), tensors)
+    let network = walk.network.tidy();
+    let network = if is_cut { network.without_unread_inputs() } else { network };
+    let network = network.with_batch_of_one();
+    network.verify()?;
+    Ok(network)
 }
 
 #[derive(Default)]
-struct Walk<'m> {
+pub(super) struct Walk<'m> {
+    opset: i64,
     folder: Option<&'m Path>,
-    needed: HashSet<&'m str>,
+    custom: &'m [Custom],
+    pub needed: HashSet<&'m str>,
     datatypes: HashMap<&'m str, &'m str>,
-    values: HashMap<&'m str, Value>,
+    pub values: HashMap<&'m str, Slot>,
     /// How many nodes have had each name.
     names: HashMap<&'m str, usize>,
     constant_elements: usize,
-    network: Network,
-    errors: Vec<Diagnostic>,
+    pub network: Network,
+    pub errors: Vec<Diagnostic>,
 }
 
 impl<'m> Walk<'m> {
     /// Binds a tensor to its value, or to a mark that keeps its readers from failing in turn.
-    fn define(&mut self, tensor: &'m str, at: &str, value: Result<Value, Failure>, computed: bool) {
+    pub fn define(&mut self, tensor: &'m str, at: &str, value: Imported, computed: bool) {
         let value = value.and_then(|value| {
             if let Value::Constant(constant) = &value {
                 self.constant_elements += constant.values.len();
@@ -84,17 +80,21 @@ impl<'m> Walk<'m> {
             }
             Ok(value)
         });
-        let value = value.unwrap_or_else(|failure| {
-            if let Failure::Refused(diagnostic) = failure {
-                self.errors.push(diagnostic.at(at));
-            }
-            Value::Failed { computed }
+        let slot = value.map_err(|failure| {
+            self.report(failure, at);
+            Failed { computed }
         });
-        self.values.insert(tensor, value);
+        self.values.insert(tensor, slot);
+    }
+
+    fn report(&mut self, failure: Failure, at: &str) {
+        if let Failure::Refused(diagnostic) = failure {
+            self.errors.push(diagnostic.at(at));
+        }
     }
 
     /// Stops all work once the constants so far are too large, and says so once.
-    fn check_budget(&self) -> Result<(), Failure> {
+    fn check_budget(&self) -> Imported<()> {
         if self.constant_elements <= limits::CONSTANT_ELEMENTS {
             return Ok(());
         }
@@ -107,7 +107,16 @@ impl<'m> Walk<'m> {
         self.datatypes.get(tensor).map_or(Ok(None), |name| finn_format(name))
     }
 
-    fn initialiser(&self, tensor: &proto::Tensor) -> Result<Value, Failure> {
+    pub fn initialisers(&mut self, graph: &'m proto::Graph) {
+        for tensor in &graph.initializer {
+            if self.needed.contains(&*tensor.name) {
+                let constant = self.initialiser(tensor);
+                self.define(&tensor.name, &tensor.name, constant, false);
+            }
+        }
+    }
+
+    fn initialiser(&self, tensor: &proto::Tensor) -> Imported {
         self.check_budget()?;
         let mut constant = Constant::decode(tensor, self.folder)?;
         // The values decide. An annotation that they contradict only fails to vouch for them.
@@ -117,102 +126,119 @@ impl<'m> Walk<'m> {
         Ok(Value::Constant(constant))
     }
 
-    fn input(&mut self, input: &proto::ValueInfo) -> Result<Value, Failure> {
+    fn input(&mut self, input: &proto::ValueInfo, given: Option<&[usize]>) -> Imported {
         let tensor = input.r#type.as_ref().and_then(|kind| kind.tensor_type.as_ref());
-        let Some(proto::TensorType { elem_type, shape: Some(shape) }) = tensor else {
-            let help = "export the model with an example input";
-            return Err(Diagnostic::new("this input has no shape", help).into());
-        };
-        let integers = DataType::from_code((*elem_type).into())?.range().map(Format::Integer);
-        let format = self.annotation(&input.name)?.or(integers);
-        let op = Op::Input { shape: input_shape(&shape.dim)?, format };
-        Ok(Value::Stream(self.network.push(&input.name, "Input", op, &[])?))
+        let tensor = tensor.ok_or_else(|| {
+            Diagnostic::new("this input is not a tensor", "export the model with tensors as inputs")
+        })?;
+        let data_type = DataType::from_code(tensor.elem_type.into())?;
+        let format = self.annotation(&input.name)?.or(data_type.range().map(Format::Integer));
+        let shape = ports::input_shape(&input.name, tensor.shape.as_ref(), given)?;
+        let id = self.network.push(&input.name, "Input", Op::Input { shape, format }, &[])?;
+        Ok(Value::Stream(id, data_type))
     }
 
-    fn node(&mut self, node: &'m proto::Node) {
+    pub fn node(&mut self, node: &'m proto::Node) {
         let name = self.unique_name(node);
-        let reads_stream = |x: &String| self.values.get(x.as_str()).is_some_and(Value::is_computed);
-        let computed = node.input.iter().any(reads_stream) && !ops::reads_only_shape(node);
-        let mut result = self.call(node, &name);
-        for extra in &node.output[1..] {
-            if self.needed.contains(extra.as_str()) {
-                self.values.insert(extra, Value::Failed { computed });
-                result = result.and(Err(Failure::Refused(Diagnostic::new(
-                    format!("only the first output of {} is supported", node.op_type),
-                    format!("export the model so that nothing reads {extra:?}"),
-                ))));
+        let is_stream = |tensor: &str| self.values.get(tensor).is_some_and(value::is_computed);
+        let computed =
+            ports::reads(node).into_iter().any(is_stream) && !ops::reads_only_shape(node);
+        let results = match node.op_type.as_str() {
+            "If" if ops::is_standard(node) => self.branch(node, &name),
+            "Loop" if ops::is_standard(node) => self.repeat(node, &name),
+            _ => self.call(node, &name),
+        };
+        let results = results.map_err(|failure| self.report(failure, &name));
+        for (index, tensor) in node.output.iter().enumerate() {
+            if self.needed.contains(tensor.as_str()) {
+                let value = match &results {
+                    Ok(values) => values.get(index).cloned().ok_or_else(|| {
+                        Failure::Refused(Diagnostic::new(
+                            format!("output {index} of {} is not supported", node.op_type),
+                            format!("export the model so that nothing reads {tensor:?}"),
+                        ))
+                    }),
+                    Err(()) => Err(Failure::Upstream),
+                };
+                self.define(tensor, &name, value, computed);
             }
         }
-        self.define(&node.output[0], &name, result, computed);
     }
 
-    fn call(&mut self, node: &proto::Node, name: &str) -> Result<Value, Failure> {
-        let import = ops::find(node)?;
+    fn call(&mut self, node: &'m proto::Node, name: &str) -> Imported<Vec<Value>> {
+        let custom = self.custom.iter().find(|custom| custom.operator == node.op_type);
+        let mut more = Vec::new();
+        let first = if let Some(custom) = custom {
+            self.read(node, name, |node| ops::custom(node, custom))?
+        } else {
+            let import = ops::find(node)?;
+            self.read(node, name, |mut node| {
+                let (first, call) = node.delegate(import)?;
+                more = std::mem::take(&mut call.more_outputs);
+                Ok(first)
+            })?
+        };
+        Ok([first].into_iter().chain(more).collect())
+    }
+
+    /// Lets `import` read a node, and refuses any input that it leaves unread.
+    pub fn read<T>(
+        &mut self,
+        node: &'m proto::Node,
+        name: &str,
+        import: impl FnOnce(Attributes) -> Imported<T>,
+    ) -> Imported<T> {
         self.check_budget()?;
         let inputs = node.input.iter().map(|tensor| match tensor.as_str() {
             "" => Ok(None),
-            tensor => self.value(tensor).map(Some),
+            tensor => self.slot(tensor).map(|slot| Some((tensor, slot))),
         });
-        let inputs = inputs.collect::<Result<_, _>>()?;
-        let mut call = Call::new(node, name, inputs, &mut self.network);
-        let value = import(Attributes::new(&mut call, self.folder))?;
+        let inputs = inputs.try_collect()?;
+        let mut call = Call::new(node, self.opset, name, inputs, &mut self.network);
+        let result = import(Attributes::new(&mut call, self.folder))?;
         call.check_all_inputs_were_read()?;
-        Ok(value)
+        Ok(result)
     }
 
-    /// Leaves out constants, such as the scale and bit width that come with a Brevitas `QuantTensor`.
-    fn outputs(&mut self, outputs: &[proto::ValueInfo]) {
-        let is_constant = |name: &str| matches!(self.values.get(name), Some(Value::Constant(_)));
-        let names = outputs.iter().map(|output| output.name.as_str());
-        let (constant, computed): (Vec<_>, Vec<_>) = names.partition(|name| is_constant(name));
-        if let ([first, ..], []) = (&constant[..], &computed[..]) {
-            let cause = "this output is a constant, and no other depends on an input";
-            self.errors.push(Diagnostic::new(cause, "export a computed tensor too").at(*first));
+    /// Leaves out constants, such as the scale and bit width that come with a Brevitas
+    /// `QuantTensor`, unless the user has asked for them.
+    fn outputs(&mut self, outputs: &[Output], chosen: bool) {
+        let (constant, computed): (Vec<Output>, Vec<_>) = outputs
+            .iter()
+            .partition(|output| matches!(self.values.get(output.1), Some(Ok(Value::Constant(_)))));
+        if let Some(&(name, _)) = constant.first().filter(|_| chosen || computed.is_empty()) {
+            let fault = if chosen {
+                Diagnostic::new("this output is a constant", "choose one that depends on an input")
+            } else {
+                let cause = "this output is a constant, and no other depends on an input";
+                Diagnostic::new(cause, "export a computed tensor too")
+            };
+            self.errors.push(fault.at(name));
         }
-        computed.into_iter().for_each(|tensor| self.output(tensor));
+        for (name, tensor) in computed {
+            let result = self.slot(tensor).and_then(|slot| match slot {
+                Ok(Value::Stream(id, _)) => {
+                    self.network.push(name, "Output", Op::Output, &[id]).map(drop)
+                }
+                _ => Ok(()),
+            });
+            self.errors.extend(result.err().map(|error| error.at(name)));
+        }
     }
 
-    fn output(&mut self, tensor: &str) {
-        let result = self.value(tensor).and_then(|value| match value {
-            Value::Stream(id) => self.network.push(tensor, "Output", Op::Output, &[id]).map(drop),
-            Value::Padded { .. } => Err(lone_pad()),
-            Value::Constant(_) | Value::Failed { .. } => Ok(()),
-        });
-        self.errors.extend(result.err().map(|error| error.at(tensor)));
-    }
-
-    fn value(&self, tensor: &str) -> Result<Value, Diagnostic> {
+    pub fn slot(&self, tensor: &str) -> Result<Slot, Diagnostic> {
         let undefined = || damaged(format!("nothing before it yields the tensor {tensor:?}"));
         self.values.get(tensor).cloned().ok_or_else(undefined)
     }
 
     /// The node's own name, or else its result's, with a number if another node has it too.
     fn unique_name(&mut self, node: &'m proto::Node) -> String {
-        let name = if node.name.is_empty() { &node.output[0] } else { &node.name };
+        let mut names = [&node.name].into_iter().chain(&node.output);
+        let name = names.find(|name| !name.is_empty()).unwrap_or(&node.op_type);
         let uses = self.names.entry(name).or_default();
         *uses += 1;
         if *uses == 1 { name.clone() } else { format!("{name}#{uses}") }
     }
-}
-
-/// An input's shape with a batch of one. A lone axis is no batch.
-fn input_shape(axes: &[proto::Dimension]) -> Result<Vec<usize>, Diagnostic> {
-    let size = |(index, axis): (usize, &proto::Dimension)| {
-        let fixed = axis.dim_value.and_then(|size| usize::try_from(size).ok()).filter(|&n| n > 0);
-        match (fixed, index == 0 && axes.len() > 1) {
-            (None | Some(1), true) => Ok(1),
-            (Some(size), false) => Ok(size),
-            (Some(batch), true) => Err(Diagnostic::new(
-                format!("this input has a fixed batch of {batch}"),
-                "export the model with a batch of one, or a dynamic one, as its first axis",
-            )),
-            (None, false) => Err(Diagnostic::new(
-                format!("axis {index} of this input has no fixed size"),
-                "export the model with no dynamic axis but the batch",
-            )),
-        }
-    };
-    axes.iter().enumerate().map(size).collect()
 }
 
 fn damaged(cause: String) -> Diagnostic {

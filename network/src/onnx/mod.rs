@@ -4,12 +4,16 @@ mod attributes;
 pub mod builder;
 mod call;
 mod constant;
+mod control;
 mod datatype;
+mod functions;
 mod graph;
 mod ops;
+mod ports;
 mod proto;
 #[cfg(test)]
 mod tests;
+mod value;
 
 use std::fs;
 use std::path::Path;
@@ -23,11 +27,15 @@ pub use ops::operators;
 
 /// Imports a model from memory. It can have no external data.
 pub fn import(bytes: &[u8]) -> Result<Network, Diagnostics> {
-    decode(bytes, None)
+    import_with(bytes, &ImportSettings::default())
+}
+
+pub fn import_with(bytes: &[u8], settings: &ImportSettings) -> Result<Network, Diagnostics> {
+    decode(bytes, None, settings)
 }
 
 /// Imports a model file, with any external data that lies inside its folder.
-pub fn import_file(path: &Path, _settings: &ImportSettings) -> Result<Network, Diagnostics> {
+pub fn import_file(path: &Path, settings: &ImportSettings) -> Result<Network, Diagnostics> {
     let unreadable = |error| {
         Diagnostic::new(
             format!("cannot read {}: {error}", path.display()),
@@ -40,7 +48,7 @@ pub fn import_file(path: &Path, _settings: &ImportSettings) -> Result<Network, D
     // Shared, so that tensors borrow their raw data from it and copy nothing.
     let bytes = prost::bytes::Bytes::from(fs::read(path).map_err(unreadable)?);
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    decode(bytes, Some(folder.unwrap_or(Path::new(".")))).map_err(|mut faults| {
+    decode(bytes, Some(folder.unwrap_or(Path::new("."))), settings).map_err(|mut faults| {
         // A fault with no node is the file's own.
         for fault in faults.0.iter_mut().filter(|fault| fault.node.is_none()) {
             fault.cause = format!("{}: {}", path.display(), fault.cause);
@@ -49,11 +57,16 @@ pub fn import_file(path: &Path, _settings: &ImportSettings) -> Result<Network, D
     })
 }
 
-fn decode(bytes: impl Buf, folder: Option<&Path>) -> Result<Network, Diagnostics> {
+fn decode(
+    bytes: impl Buf,
+    folder: Option<&Path>,
+    settings: &ImportSettings,
+) -> Result<Network, Diagnostics> {
     if !bytes.has_remaining() {
         return Err(Diagnostic::new("the file is empty", "export or copy the model again").into());
     }
-    let Ok(proto::Model { graph: Some(graph), opset_import, .. }) = proto::Model::decode(bytes)
+    let Ok(proto::Model { graph: Some(mut graph), opset_import, functions, .. }) =
+        proto::Model::decode(bytes)
     else {
         return Err(not_a_model().into());
     };
@@ -61,7 +74,9 @@ fn decode(bytes: impl Buf, folder: Option<&Path>) -> Result<Network, Diagnostics
     if opset_import.is_empty() {
         return Err(not_a_model().into());
     }
-    graph::import(&graph, folder)
+    let standard = opset_import.iter().find(|set| ops::STANDARD_DOMAINS.contains(&&*set.domain));
+    functions::inline(&mut graph, &functions, &settings.custom)?;
+    graph::import(&graph, standard.map_or(i64::MAX, |set| set.version), folder, settings)
 }
 
 fn not_a_model() -> Diagnostic {

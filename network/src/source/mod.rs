@@ -2,6 +2,7 @@
 //!
 //! Shapes are the model's own, with a batch of one. Constants are folded into the operations.
 
+mod batch;
 pub mod compose;
 mod dump;
 mod evaluate;
@@ -126,6 +127,15 @@ impl Network {
                 "the model has no input or no output",
                 "export it again, with example inputs",
             ));
+        }
+        let is_batched =
+            |id: &NodeId| matches!(self[*id].op, Op::Recurrence(_)) && self[*id].shape[0] > 1;
+        if let Some(batched) = self.order().find(is_batched) {
+            return Err(Diagnostic::new(
+                format!("it runs on {} sequences at once", self[batched].shape[0]),
+                "export the model with a batch of one, and check its batch_first setting",
+            )
+            .at(&self[batched].name));
         }
         match self.inputs().into_iter().find(|&id| self.readers(id).is_empty()) {
             Some(unread) => Err(Diagnostic::new(

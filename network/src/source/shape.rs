@@ -102,9 +102,10 @@ fn resized(
 
 fn recurred(recurrence: &Recurrence, operands: &[&[usize]]) -> Result<Vec<usize>, Diagnostic> {
     let Recurrence { body, initial, yields } = recurrence;
-    let steps = operands[0].get(1).copied().unwrap_or(0);
+    // `verify` refuses a batch that the importer could not take away.
+    let [batch, steps] = [0, 1].map(|axis| operands[0].get(axis).copied().unwrap_or(0));
     let features = operands.iter().map(|x| match x {
-        &&[1, length, features] if length == steps => features,
+        &&[count, length, features] if [count, length] == [batch, steps] => features,
         _ => 0,
     });
     let states = || initial.iter().map(Vec::len);
@@ -114,7 +115,7 @@ fn recurred(recurrence: &Recurrence, operands: &[&[usize]]) -> Result<Vec<usize>
     let suits = have(body.inputs(), features.chain(states()).collect())
         && have(body.outputs(), states().collect());
     match initial.get(*yields) {
-        Some(state) if suits => Ok(vec![1, steps, state.len()]),
+        Some(state) if suits => Ok(vec![batch, steps, state.len()]),
         _ => Err(mismatch("a recurrent cell".into(), operands[0])),
     }
 }

@@ -88,13 +88,22 @@ fn views() {
 #[test]
 fn every_operator_refuses_an_attribute_that_it_does_not_know() {
     for operator in onnx::operators() {
-        let refusal = network(&[2], |_, x| {
-            let node = x.op(operator, &[]).with("novel", 1);
-            match operator {
-                "Cast" => node.with("to", 1),
-                "Concat" => node.with("axis", 0),
-                _ => node,
-            }
+        let refusal = network(&[2], |m, x| {
+            // Operators on codes read their scales and zero points first.
+            let ones = |count| vec![m.scalar(1.0); count];
+            let node = match operator {
+                "Cast" => x.op(operator, &[]).with("to", 1),
+                "ConvInteger" | "MatMulInteger" => x.op(operator, &ones(1)),
+                "QLinearConcat" => m.op(operator, &ones(5)),
+                "QLinearWhere" => m.op(operator, &ones(9)),
+                "QLinearSoftmax" => x.op(operator, &ones(4)).with("opset", 13),
+                "QLinearAdd" | "QLinearConv" | "QLinearMatMul" | "QLinearMul" | "QGemm" => {
+                    x.op(operator, &ones(7))
+                }
+                _ if operator.starts_with("QLinear") => x.op(operator, &ones(4)),
+                _ => x.op(operator, &[]),
+            };
+            node.with("novel", 1)
         });
         assert!(refusal.unwrap_err().0[0].cause.contains("\"novel\""), "{operator}");
     }
@@ -102,8 +111,8 @@ fn every_operator_refuses_an_attribute_that_it_does_not_know() {
 
 #[test]
 fn an_input_that_an_operator_does_not_read_is_refused() {
-    let refusal = network(&[2], |m, x| x.op("Max", &[m.scalar(0.0), m.scalar(1.0)])).unwrap_err();
-    assert_eq!(refusal.0[0].cause, "Max with \"constant_1\" as input 2 is not supported");
+    let refusal = network(&[2], |m, x| x.op("Add", &[m.scalar(0.0), m.scalar(1.0)])).unwrap_err();
+    assert_eq!(refusal.0[0].cause, "Add with \"constant_1\" as input 2 is not supported");
 }
 
 #[test]

@@ -36,23 +36,3 @@ fn a_pad_of_zeros_joins_the_padding_of_a_convolution() {
     });
     assert_eq!(sums, [0.0, 21.0, 3.0]);
 }
-
-#[test]
-fn any_other_pad_is_refused() {
-    let refusal = |pads: &[i64], fill, mode, reader| {
-        let refusal = network(&[1, 3], |m, x| {
-            let x = x.op("Pad", &[m.ints(pads), m.scalar(fill)]).with("mode", mode);
-            x.op(reader, &[m.floats(&[1, 1, 1], [1.0])])
-        });
-        refusal.unwrap_err()
-    };
-    let refusals = [
-        refusal(&[0, 0, 1, 0, 0, 1], 0.0, "reflect", "Conv"),
-        refusal(&[0, 0, 1, 0, 0, 1], 1.0, "constant", "Conv"),
-        refusal(&[0, 0, -1, 0, 0, 1], 0.0, "constant", "Conv"),
-        refusal(&[0, 1, 0, 0, 0, 0], 0.0, "constant", "Conv"),
-        refusal(&[0, 0], 0.0, "constant", "Conv"),
-        refusal(&[0, 0, 1, 0, 0, 1], 0.0, "constant", "Add"),
-    ];
-    insta::assert_snapshot!(itertools::join(refusals, "\n"));
-}

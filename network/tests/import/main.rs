@@ -4,6 +4,7 @@ mod attributes;
 mod exporters;
 mod folding;
 mod operators;
+mod public;
 mod refusals;
 
 use hdlgen_network::onnx::builder::{Model, Tensor};

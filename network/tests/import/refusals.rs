@@ -9,11 +9,11 @@ use crate::network;
 #[test]
 fn every_unsupported_node_is_reported_and_no_other() {
     let refusal = network(&[2, 4], |m, x| {
-        let x = x.op("Erf", &[]).named("gelu").op("Relu", &[]);
+        let x = x.op("Atan", &[]).named("angle").op("Relu", &[]);
         let shape = x.op("Shape", &[]).op("Gather", &[m.ints(&[0, 2, 1])]);
-        let x = x.op("Reshape", &[shape]).op("Tanh", &[]).named("squash");
+        let x = x.op("Reshape", &[shape]).op("Mod", &[m.scalar(2.0)]).named("wrap");
         let x = x.op("MaxPool", &[]).with("auto_pad", "WRAP").named("pool");
-        let x = x.op("Mul", &[x]).named("gate").quant(Quant::signed(4, 0.0)).named("quant");
+        let x = x.op("Gather", &[x]).named("lookup").quant(Quant::signed(4, 0.0)).named("quant");
         x.op("Relu", &[]).in_domain("com.example").named("custom").op("Flatten", &[])
     });
     assert_snapshot!(refusal.unwrap_err());
@@ -48,7 +48,6 @@ fn bad_shapes_are_refused_before_anything_is_allocated() {
     };
     let refusals = [
         input(&[Some(1), Some(1 << 40), Some(1 << 40)]),
-        input(&[Some(8), Some(3)]),
         input(&[None, None]),
         network(&[3], |m, x| x.op("Add", &[m.ints(&[1 << 50]).op("ConstantOfShape", &[])])),
         network(&[3], |m, x| x.op("Add", &[m.floats(&[3], [1.0])])),

@@ -1,61 +1,105 @@
-//! Element-wise operators on computed tensors.
+//! Element-wise arithmetic, on any mix of constants and computed tensors.
 
-use super::broadcast::{along, pointwise, with_rank};
-use super::{invalid, numeric};
+use super::broadcast::{pointwise, steps};
+use super::{integers, numeric};
 use crate::Diagnostic;
 use crate::onnx::attributes::Attributes;
-use crate::onnx::call::{Call, Imported, Value};
-use crate::scalar::{Combine, Step};
-use crate::source::Op;
+use crate::onnx::call::{Call, REPLACE_OR_CUT};
+use crate::onnx::proto::DataType;
+use crate::onnx::value::{Imported, Value};
+use crate::scalar::{Curve, Step};
+use crate::source::compose::Join;
 
-pub fn add(node: Attributes) -> Imported {
+pub fn binary(node: Attributes, operation: Join) -> Imported {
     let call = node.finish()?;
-    match computed(call) {
-        [false, false] => numeric::binary(call, |a, b| a + b),
-        [true, true] => join(call, false),
-        [first, _] => with_constant(call, first, |c| vec![Step::Add(c)]),
+    let (a, b) = (call.value(0)?, call.value(1)?);
+    if let Some(Value::Stream(_, data_type)) = [&a, &b].into_iter().find(|x| x.is_computed()) {
+        check_exact(*data_type, operation == Join::Div)?;
+    }
+    join(call, operation, &a, &b)
+}
+
+/// Refuses integer arithmetic whose result may wrap around or be truncated.
+pub fn check_exact(data_type: DataType, divides: bool) -> Result<(), Diagnostic> {
+    if data_type.is_float() || !divides && matches!(data_type, DataType::Int32 | DataType::Int64) {
+        return Ok(());
+    }
+    Err(Diagnostic::new(
+        format!("it computes in {data_type:?}, where results wrap around or are truncated"),
+        "cast its inputs to float first",
+    ))
+}
+
+pub fn join(call: &mut Call, operation: Join, a: &Value, b: &Value) -> Imported {
+    // What a constant on the right does to the other operand.
+    let after = move |c: f64| match operation {
+        Join::Add => Step::Add(c),
+        Join::Sub => Step::Add(-c),
+        Join::Mul => Step::Mul(c),
+        Join::Div => Step::Div(c),
+        Join::Max => Step::AtLeast(c),
+        Join::Min => Step::AtMost(c),
+    };
+    match (a, b) {
+        (Value::Constant(a), Value::Constant(b)) => {
+            numeric::binary(a, b, a.data_type, |a, b| after(b).apply(a))
+        }
+        (Value::Stream(..), Value::Constant(c)) => {
+            pointwise(call, a, [c.view()], |[c]| vec![after(c)])
+        }
+        (Value::Constant(c), Value::Stream(..)) => {
+            pointwise(call, b, [c.view()], |[c]| match operation {
+                Join::Sub => vec![Step::Mul(-1.0), Step::Add(c)],
+                Join::Div => vec![Step::Curve(Curve::RECIPROCAL), Step::Mul(c)],
+                _ => vec![after(c)],
+            })
+        }
+        (Value::Stream(..), &Value::Stream(b, _)) => {
+            call.build(a, |composer, a| composer.join(operation, a, b))
+        }
     }
 }
 
-pub fn sub(node: Attributes) -> Imported {
+/// `Sum`, `Max` or `Min`.
+pub fn variadic(node: Attributes, operation: Join) -> Imported {
     let call = node.finish()?;
-    match computed(call) {
-        [false, false] => numeric::binary(call, |a, b| a - b),
-        [true, true] => join(call, true),
-        [true, false] => with_constant(call, true, |c| vec![Step::Add(-c)]),
-        [false, true] => with_constant(call, false, |c| vec![Step::Mul(-1.0), Step::Add(c)]),
+    let values = call.values()?;
+    let mut result = values[0].clone();
+    for (count, next) in values.iter().enumerate().skip(1) {
+        let step = |call: &mut Call| join(call, operation, &result, next);
+        let is_last = count + 1 == values.len();
+        result = if is_last { step(call) } else { call.part(&format!("partial{count}"), step) }?;
     }
+    Ok(result)
 }
 
-pub fn mul(node: Attributes) -> Imported {
-    let call = node.finish()?;
-    match computed(call) {
-        [false, false] => numeric::binary(call, |a, b| a * b),
-        [first, _] => with_constant(call, first, |c| vec![Step::Mul(c)]),
-    }
+pub fn mean(mut node: Attributes) -> Imported {
+    let (sum, call) = node.delegate(|node| variadic(node, Join::Add))?;
+    steps(call, &sum, vec![Step::Div(call.arity() as f64)])
 }
 
-pub fn div(node: Attributes) -> Imported {
+pub fn pow(node: Attributes) -> Imported {
     let call = node.finish()?;
-    match computed(call) {
-        [false, false] => numeric::binary(call, |a, b| a / b),
-        _ => with_constant(call, true, |c| vec![Step::Div(c)]),
+    let (base, power) = (call.value(0)?, call.value(1)?);
+    if base.is_computed() || power.is_computed() {
+        check_exact(base.data_type(), true)?;
     }
-}
-
-/// `Max` or `Min`.
-pub fn extremum(node: Attributes, bound: fn(f64) -> Step) -> Imported {
-    let call = node.finish()?;
-    match computed(call) {
-        [false, false] => numeric::binary(call, |a, b| bound(b).apply(a)),
-        [first, _] => with_constant(call, first, |c| vec![bound(c)]),
-    }
-}
-
-pub fn unary(node: Attributes, step: Step) -> Imported {
-    let call = node.finish()?;
-    let x = call.value(0)?;
-    pointwise(call, &x, [], |[]| vec![step.clone()])
+    let result = match (&base, &power) {
+        (Value::Constant(a), Value::Constant(b)) => numeric::binary(a, b, a.data_type, f64::powf),
+        (Value::Stream(..), Value::Constant(power)) => {
+            pointwise(call, &base, [power.view()], |[power]| vec![Step::Curve(Curve::Power(power))])
+        }
+        (Value::Constant(base), _) if base.values.iter().all(|&base| base > 0.0) => {
+            pointwise(call, &power, [base.view()], |[base]| {
+                vec![Step::Mul(libm::log(base)), Step::Curve(Curve::Exp)]
+            })
+        }
+        _ => {
+            let cause = "Pow needs a constant exponent, or a constant and positive base";
+            Err(Diagnostic::new(cause, REPLACE_OR_CUT).into())
+        }
+    };
+    Ok(result?.typed(base.data_type()))
 }
 
 pub fn clip(mut node: Attributes) -> Imported {
@@ -69,62 +113,15 @@ pub fn clip(mut node: Attributes) -> Imported {
     };
     let (min, max) = (bound(1, f64::NEG_INFINITY)?, bound(2, f64::INFINITY)?);
     let x = call.value(0)?;
-    let open = [Step::AtLeast(f64::NEG_INFINITY), Step::AtMost(f64::INFINITY)];
+    if min.ndim() + max.ndim() == 0
+        && let Some(narrowed) = integers::narrowed(call, &x, min.sum(), max.sum())
+    {
+        return narrowed;
+    }
+    // Exporters also write float32's greatest number for no bound.
+    let is_bound = |bound: f64| bound.abs() < f32::MAX.into();
     pointwise(call, &x, [min.view(), max.view()], |[min, max]| {
-        [Step::AtLeast(min), Step::AtMost(max)].into_iter().filter(|x| !open.contains(x)).collect()
+        let floor = (is_bound(min) || min > 0.0).then_some(Step::AtLeast(min));
+        floor.into_iter().chain((is_bound(max) || max < 0.0).then_some(Step::AtMost(max))).collect()
     })
-}
-
-pub fn batch_normalization(mut node: Attributes) -> Imported {
-    let epsilon = node.float("epsilon")?.unwrap_or(1e-5_f32.into());
-    node.require("training_mode", 0)?;
-    node.require("spatial", 1)?;
-    node.require("is_test", 1)?;
-    node.irrelevant(&["momentum"]);
-    let call = node.finish()?;
-    let parameters = [call.constant(1)?, call.constant(2)?, call.constant(3)?, call.constant(4)?];
-    if !parameters[3].values.iter().all(|variance| variance + epsilon > 0.0) {
-        let help = "training may have diverged; check the running variance";
-        return Err(Diagnostic::new("a variance plus epsilon is not positive", help).into());
-    }
-    let x = call.value(0)?;
-    let shape = call.shape(&x);
-    if !parameters.iter().all(|parameter| Some(parameter.shape()) == shape.get(1..2)) {
-        return Err(
-            invalid(format!("its parameters do not match the channels of {shape:?}")).into()
-        );
-    }
-    let parameters = parameters.map(|list| along(list.values, 1, shape.len()));
-    pointwise(call, &x, parameters.each_ref().map(|x| x.view()), |[scale, bias, mean, variance]| {
-        let deviation = (variance + epsilon).sqrt();
-        vec![Step::Add(-mean), Step::Mul(scale), Step::Div(deviation), Step::Add(bias)]
-    })
-}
-
-fn computed(call: &Call) -> [bool; 2] {
-    [0, 1].map(|index| call.is_computed(index))
-}
-
-/// A binary operator on a stream, which comes first or second, and a constant.
-fn with_constant(
-    call: &mut Call,
-    stream_first: bool,
-    steps: impl Fn(f64) -> Vec<Step>,
-) -> Imported {
-    let constant = call.constant(stream_first.into())?;
-    let x = call.value((!stream_first).into())?;
-    pointwise(call, &x, [constant.view()], |[c]| steps(c))
-}
-
-/// The sum or difference of two streams.
-fn join(call: &mut Call, subtract: bool) -> Imported {
-    let (a, mut b) = (call.value(0)?, call.value(1)?);
-    if subtract {
-        b = pointwise(call, &b, [], |[]| vec![Step::Mul(-1.0)])?;
-    }
-    let rank = call.shape(&a).len().max(call.shape(&b).len());
-    match (with_rank(call, &a, rank)?, with_rank(call, &b, rank)?) {
-        (Value::Stream(a), Value::Stream(b)) => call.push(Op::Combine(Combine::Add), &[a, b]),
-        _ => Err(Diagnostic::internal("a computed tensor is not a stream").into()),
-    }
 }

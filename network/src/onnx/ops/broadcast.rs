@@ -2,27 +2,12 @@
 
 use ndarray::{ArrayD, ArrayViewD};
 
-use super::invalid;
-use crate::onnx::call::{Call, Imported, Value};
+use crate::onnx::call::Call;
+use crate::onnx::value::{Imported, Value};
 use crate::scalar::{self, Step};
-use crate::source::{Functions, Op};
+use crate::source::Functions;
+use crate::source::compose::{common_shape, compact};
 use crate::{Diagnostic, limits};
-
-/// The shape to which all of these broadcast.
-pub fn common_shape(shapes: &[&[usize]]) -> Result<Vec<usize>, Diagnostic> {
-    let mut common = vec![1; shapes.iter().map(|shape| shape.len()).max().unwrap_or(0)];
-    for shape in shapes {
-        for (common, &size) in common.iter_mut().rev().zip(shape.iter().rev()) {
-            if *common == 1 {
-                *common = size;
-            } else if size != 1 && size != *common {
-                return Err(invalid(format!("the shapes {shapes:?} do not broadcast together")));
-            }
-        }
-    }
-    limits::elements(&common)?;
-    Ok(common)
-}
 
 /// Applies `f` to the elements that meet when the arrays are broadcast together.
 pub fn zip<const N: usize, T>(
@@ -48,13 +33,18 @@ pub fn functions<const N: usize>(
     zip(parameters, |values| scalar::effective(steps(values)))
 }
 
-/// `x` with as many leading axes of size 1 as it takes to reach `rank`.
-pub fn with_rank(call: &mut Call, x: &Value, rank: usize) -> Imported {
-    let shape = call.shape(x);
-    if shape.len() >= rank {
-        return Ok(x.clone());
-    }
-    call.apply(Op::Reshape([vec![1; rank - shape.len()], shape].concat()), x)
+/// `x`, repeated until it broadcasts with all of these shapes.
+pub fn spread(call: &mut Call, x: &Value, shapes: &[&[usize]]) -> Imported {
+    let own = call.shape(x);
+    let shape = common_shape(&[&[&own[..]], shapes].concat())?;
+    Ok(match x {
+        _ if shape == own => x.clone(),
+        Value::Constant(x) => {
+            let values = x.values.broadcast(shape).expect("it broadcasts to the common shape");
+            Value::Constant(x.rearranged(values.to_owned()))
+        }
+        Value::Stream(..) => call.build(x, |composer, x| composer.broadcast(x, &shape))?,
+    })
 }
 
 /// Applies to each element of `x` the steps that its parameters give.
@@ -64,13 +54,13 @@ pub fn pointwise<const N: usize>(
     parameters: [ArrayViewD<f64>; N],
     steps: impl Fn([f64; N]) -> Vec<Step>,
 ) -> Imported {
-    let functions = functions(parameters, steps)?;
-    let x = with_rank(call, x, functions.ndim())?;
-    call.apply(Op::Pointwise(functions), &x)
+    let x = spread(call, x, &parameters.each_ref().map(|array| array.shape()))?;
+    let parameters = parameters.map(|array| compact(array.to_owned()));
+    let functions = functions(parameters.each_ref().map(|array| array.view()), steps)?;
+    call.build(&x, |composer, x| composer.pointwise(x, functions))
 }
 
-/// Lays a list along one axis of a tensor of this rank.
-pub fn along<T>(list: impl IntoIterator<Item = T>, axis: usize, rank: usize) -> ArrayD<T> {
-    let list = ndarray::Array::from_iter(list).into_dyn();
-    (axis + 1..rank).fold(list, |array, _| array.insert_axis(ndarray::Axis(1)))
+/// Applies the same steps to every element.
+pub fn steps(call: &mut Call, x: &Value, steps: Vec<Step>) -> Imported {
+    call.build(x, |composer, x| composer.steps(x, steps))
 }

@@ -1,134 +1,93 @@
 //! The ONNX operators that hdlgen knows, each a function from a node to its value.
 
+mod activations;
 mod arithmetic;
 mod arrays;
 mod broadcast;
+mod geometry;
+mod indexing;
+mod integers;
 mod linear;
+mod logic;
+mod normalisation;
 mod numeric;
-mod padding;
+mod qoperators;
 mod quantisers;
+mod recurrent;
+mod reductions;
+mod resize;
+mod table;
 mod views;
 mod windows;
 
+use itertools::Itertools;
+
 use super::attributes::Attributes;
-use super::call::Imported;
+use super::call::REPLACE_OR_CUT;
 use super::proto;
-use crate::Diagnostic;
-use crate::scalar::{Rounding, Step};
+use super::value::Imported;
+use crate::source::Op;
+use crate::source::compose::invalid;
+use crate::{Custom, Diagnostic};
+use table::{CONSTANT, EITHER, MICROSOFT, QONNX, STANDARD};
 
 type Import = fn(Attributes) -> Imported;
 
-const STANDARD_DOMAINS: [&str; 2] = ["", "ai.onnx"];
+pub(super) const STANDARD_DOMAINS: [&str; 2] = ["", "ai.onnx"];
 pub(super) const QONNX_DOMAINS: [&str; 3] =
     ["qonnx.custom_op.general", "finn.custom_op.general", "onnx.brevitas"];
+const MICROSOFT_DOMAIN: &str = "com.microsoft";
 
-const QONNX: &[(&str, Import)] = &[
-    ("BipolarQuant", quantisers::bipolar_quant),
-    ("IntQuant", quantisers::quant),
-    ("MultiThreshold", quantisers::multi_threshold),
-    ("Quant", quantisers::quant),
-    ("Trunc", quantisers::trunc),
-];
-
-/// Supported on computed tensors, and folded on constants.
-const STANDARD: &[(&str, Import)] = &[
-    ("Add", arithmetic::add),
-    ("BatchNormalization", arithmetic::batch_normalization),
-    ("Cast", views::cast),
-    ("Ceil", |node| quantisers::round(node, Rounding::Ceil)),
-    ("Clip", arithmetic::clip),
-    ("Conv", windows::conv),
-    ("Div", arithmetic::div),
-    ("Dropout", views::dropout),
-    ("Flatten", views::flatten),
-    ("Floor", |node| quantisers::round(node, Rounding::Floor)),
-    ("Gemm", linear::gemm),
-    ("Identity", |node| node.finish()?.unchecked(0)),
-    ("MatMul", linear::matmul),
-    ("Max", |node| arithmetic::extremum(node, Step::AtLeast)),
-    ("MaxPool", windows::max_pool),
-    ("Min", |node| arithmetic::extremum(node, Step::AtMost)),
-    ("Mul", arithmetic::mul),
-    ("Neg", |node| arithmetic::unary(node, Step::Mul(-1.0))),
-    ("Pad", padding::pad),
-    ("Relu", |node| arithmetic::unary(node, Step::AtLeast(0.0))),
-    ("Reshape", views::reshape),
-    ("Round", |node| quantisers::round(node, Rounding::HalfEven)),
-    ("Shape", arrays::shape),
-    ("Sign", quantisers::sign),
-    ("Size", arrays::size),
-    ("Squeeze", views::squeeze),
-    ("Sub", arithmetic::sub),
-    ("Transpose", views::transpose),
-    ("Unsqueeze", views::unsqueeze),
-];
-
-/// Folded on constants, and refused on computed tensors.
-const CONSTANT: &[(&str, Import)] = &[
-    ("Abs", |node| numeric::unary(node, f64::abs)),
-    ("And", |node| numeric::predicate(node, |a, b| a != 0.0 && b != 0.0)),
-    ("CastLike", numeric::cast_like),
-    ("Concat", arrays::concat),
-    ("Constant", arrays::constant),
-    ("ConstantOfShape", arrays::constant_of_shape),
-    ("Cos", |node| numeric::unary(node, f64::cos)),
-    ("Equal", |node| numeric::predicate(node, |a, b| a == b)),
-    ("Exp", |node| numeric::unary(node, f64::exp)),
-    ("Expand", arrays::expand),
-    ("Gather", arrays::gather),
-    ("Greater", |node| numeric::predicate(node, |a, b| a > b)),
-    ("GreaterOrEqual", |node| numeric::predicate(node, |a, b| a >= b)),
-    ("Less", |node| numeric::predicate(node, |a, b| a < b)),
-    ("LessOrEqual", |node| numeric::predicate(node, |a, b| a <= b)),
-    ("Log", |node| numeric::unary(node, f64::ln)),
-    ("Mod", numeric::modulo),
-    ("Not", |node| numeric::unary(node, |x| 1.0 - x)),
-    ("Or", |node| numeric::predicate(node, |a, b| a != 0.0 || b != 0.0)),
-    ("Pow", |node| numeric::binary(node.finish()?, f64::powf)),
-    ("Range", arrays::range),
-    ("Reciprocal", |node| numeric::unary(node, f64::recip)),
-    ("ReduceL1", |node| numeric::reduce(node, |xs| xs.iter().map(|x| x.abs()).sum())),
-    ("ReduceL2", |node| numeric::reduce(node, |xs| xs.iter().fold(0.0, |a, x| x.hypot(a)))),
-    ("ReduceMax", |node| numeric::reduce(node, |xs| xs.iter().fold(f64::MIN, |a, x| x.max(a)))),
-    ("ReduceMean", |node| numeric::reduce(node, |xs| xs.iter().sum::<f64>() / xs.len() as f64)),
-    ("ReduceMin", |node| numeric::reduce(node, |xs| xs.iter().fold(f64::MAX, |a, x| x.min(a)))),
-    ("ReduceProd", |node| numeric::reduce(node, |xs| xs.iter().product())),
-    ("ReduceSum", |node| numeric::reduce(node, |xs| xs.iter().sum())),
-    ("Sigmoid", |node| numeric::unary(node, |x| (1.0 + (-x).exp()).recip())),
-    ("Sin", |node| numeric::unary(node, f64::sin)),
-    ("Slice", arrays::slice),
-    ("Sqrt", |node| numeric::unary(node, f64::sqrt)),
-    ("Tanh", |node| numeric::unary(node, f64::tanh)),
-    ("Tile", arrays::tile),
-    ("Where", numeric::select),
-    ("Xor", |node| numeric::predicate(node, |a, b| (a != 0.0) != (b != 0.0))),
-];
+/// The walk over the graph imports these itself.
+const CONTROL: [&str; 2] = ["If", "Loop"];
 
 /// The name of every operator that is imported, on computed tensors or on constants.
 pub fn operators() -> impl Iterator<Item = &'static str> {
-    [QONNX, STANDARD, CONSTANT].into_iter().flatten().map(|&(name, _)| name)
+    let tables = [QONNX, STANDARD, EITHER, MICROSOFT, CONSTANT];
+    tables.into_iter().flatten().map(|&(name, _)| name).chain(CONTROL)
 }
 
 pub(super) fn find(node: &proto::Node) -> Result<Import, Diagnostic> {
     let (operator, domain) = (node.op_type.as_str(), node.domain.as_str());
-    let is_standard = STANDARD_DOMAINS.contains(&domain);
-    let tables: &[_] = match (is_standard, QONNX_DOMAINS.contains(&domain)) {
-        (true, _) => &[STANDARD, CONSTANT],
-        (_, true) => &[QONNX],
+    let tables: &[_] = match domain {
+        _ if is_standard(node) => &[STANDARD, EITHER, CONSTANT],
+        _ if QONNX_DOMAINS.contains(&domain) => &[QONNX],
+        MICROSOFT_DOMAIN => &[MICROSOFT, EITHER],
         _ => &[],
     };
     let found = tables.iter().copied().flatten().find(|(name, _)| *name == operator);
     found.map(|&(_, import)| import).ok_or_else(|| {
-        let origin = if is_standard { String::new() } else { format!(" of domain {domain:?}") };
-        Diagnostic::new(
-            format!("the operator {operator}{origin} is not supported"),
-            "replace this node, or cut the model before it; see docs/models.md",
-        )
+        let origin =
+            if is_standard(node) { String::new() } else { format!(" of domain {domain:?}") };
+        let help = if operator.starts_with("DynamicQuantize") {
+            "hardware needs fixed scales: quantise with quantize_static, or give the float model"
+        } else {
+            REPLACE_OR_CUT
+        };
+        Diagnostic::new(format!("the operator {operator}{origin} is not supported"), help)
     })
 }
 
-pub(super) fn is_qonnx(operator: &str) -> bool {
-    QONNX.iter().any(|(name, _)| *name == operator)
+/// The user's function sees no attribute, so the node must have none.
+pub(super) fn custom(node: Attributes, custom: &Custom) -> Imported {
+    let call = node.finish()?;
+    if custom.reference.is_none() {
+        let cause = format!("the custom operator {} has no reference function", custom.operator);
+        return Err(Diagnostic::new(cause, "give it one").into());
+    }
+    let x = call.value(0)?;
+    call.apply(Op::Custom(custom.clone()), &x)
+}
+
+pub(super) fn is_standard(node: &proto::Node) -> bool {
+    STANDARD_DOMAINS.contains(&node.domain.as_str())
+}
+
+/// The domain in which exporters write an operator.
+pub(super) fn domain(operator: &str) -> &'static str {
+    let domains = [(QONNX, QONNX_DOMAINS[0]), (MICROSOFT, MICROSOFT_DOMAIN)];
+    let own = domains.iter().find(|(table, _)| table.iter().any(|(name, _)| *name == operator));
+    own.map_or("", |(_, domain)| domain)
 }
 
 /// Whether the node yields a constant even from a computed tensor.
@@ -146,11 +105,12 @@ fn axis(stated: i64, rank: usize) -> Result<usize, Diagnostic> {
     })
 }
 
-fn axes(stated: &[i64], rank: usize) -> Result<Vec<usize>, Diagnostic> {
+pub(super) fn axes(stated: &[i64], rank: usize) -> Result<Vec<usize>, Diagnostic> {
     stated.iter().map(|&stated| axis(stated, rank)).collect()
 }
 
-/// A node that no ONNX runtime would accept either.
-fn invalid(cause: impl Into<String>) -> Diagnostic {
-    Diagnostic::new(cause, "check that the model runs in its own framework, and export it again")
+/// The axes that an operator lists, each at most once, or else all.
+fn axes_or_all(stated: Option<Vec<i64>>, rank: usize) -> Result<Vec<usize>, Diagnostic> {
+    let listed = stated.map_or_else(|| Ok((0..rank).collect()), |stated| axes(&stated, rank))?;
+    if listed.iter().all_unique() { Ok(listed) } else { Err(invalid("it lists an axis twice")) }
 }

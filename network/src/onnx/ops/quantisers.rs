@@ -2,14 +2,16 @@
 
 use ndarray::{ArrayViewD, Ix2};
 
-use super::broadcast::{along, functions, with_rank};
+use super::broadcast::{functions, spread};
 use super::invalid;
 use crate::integer::Range;
 use crate::onnx::attributes::{Attributes, unsupported};
-use crate::onnx::call::{Call, Imported};
+use crate::onnx::call::Call;
 use crate::onnx::constant::Constant;
 use crate::onnx::datatype::finn_format;
+use crate::onnx::value::Imported;
 use crate::scalar::{self, Rounding, Step};
+use crate::source::compose::along;
 use crate::source::{Functions, Op, Quantiser};
 use crate::{Diagnostic, Format};
 
@@ -151,7 +153,7 @@ fn quantise(
     format: Option<Format>,
 ) -> Imported {
     let x = call.value(0)?;
-    let x = with_rank(call, &x, encode.ndim().max(decode.ndim()))?;
+    let x = spread(call, &x, &[encode.shape(), decode.shape()])?;
     call.apply(Op::Quantise(Quantiser { encode, decode, format }), &x)
 }
 
@@ -178,7 +180,7 @@ fn code_range(bits: u32, signed: bool, narrow: bool) -> Range {
     if signed { Range { min: min + cut, max } } else { Range { min, max: max - cut } }
 }
 
-fn scale(call: &mut Call, index: usize) -> Imported<Constant> {
+pub fn scale(call: &mut Call, index: usize) -> Imported<Constant> {
     let scale = call.constant(index)?;
     if scale.values.iter().any(|&scale| scale == 0.0) {
         let help = "calibrate or train the quantiser, then export the model again";

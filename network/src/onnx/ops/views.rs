@@ -3,10 +3,9 @@
 use itertools::Itertools;
 
 use super::{axes, axis, invalid};
-use crate::onnx::attributes::{Attributes, missing, unsupported};
-use crate::onnx::call::{Imported, Value};
-use crate::onnx::constant::{Constant, sizes};
-use crate::onnx::proto::DataType;
+use crate::onnx::attributes::{Attributes, missing};
+use crate::onnx::constant::sizes;
+use crate::onnx::value::Imported;
 use crate::source::Op;
 use crate::{Diagnostic, limits};
 
@@ -76,20 +75,6 @@ pub fn transpose(mut node: Attributes) -> Imported {
     let x = call.value(0)?;
     let permutation = stated.unwrap_or_else(|| (0..call.shape(&x).len()).rev().collect());
     call.apply(Op::Transpose(permutation), &x)
-}
-
-pub fn cast(mut node: Attributes) -> Imported {
-    let to = DataType::from_code(node.int("to")?.ok_or_else(|| missing("target type"))?)?;
-    // They concern only 8-bit floats, which `from_code` refuses.
-    node.irrelevant(&["saturate", "round_mode"]);
-    let call = node.finish()?;
-    if call.is_computed(0) && !matches!(to, DataType::Float | DataType::Double) {
-        return Err(unsupported("to", to, "a quantiser to narrow a computed tensor").into());
-    }
-    Ok(match call.unchecked(0)? {
-        Value::Constant(x) if x.data_type != to => Value::Constant(Constant::new(x.stored(), to)),
-        unchanged => unchanged,
-    })
 }
 
 pub fn dropout(mut node: Attributes) -> Imported {

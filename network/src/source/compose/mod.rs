@@ -3,6 +3,7 @@
 //! Images are `batch x channels x` spatial axes. Errors name no node: the importer adds that.
 
 mod arithmetic;
+mod hoist;
 mod pools;
 mod recurrent;
 mod resize;

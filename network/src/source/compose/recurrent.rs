@@ -69,11 +69,11 @@ impl Composer<'_> {
     /// `state` is 0 for `h`, and 1 for an LSTM's `c`. A bidirectional layer is two of these, under
     /// different [`part`](Self::part)s.
     pub fn recurrent(&mut self, x: NodeId, layer: &Recurrent, state: usize) -> Composed {
-        let [1, steps, _] = self.shape(x)[..] else {
-            return Err(Diagnostic::new(
-                format!("its input, of shape {:?}, is not one sequence", self.shape(x)),
-                "export the model with a batch of one, and check its batch_first setting",
-            ));
+        let [_, steps, _] = self.shape(x)[..] else {
+            return Err(invalid(format!(
+                "its input, of shape {:?}, is no sequence",
+                self.shape(x)
+            )));
         };
         let gates = layer.cell.gates();
         let hidden = limits::elements(&[gates[0].1.state.nrows()])?;

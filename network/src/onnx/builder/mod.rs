@@ -12,18 +12,23 @@
 //! assert_eq!(network.layers().last().unwrap().shape, [2, 8, 8]);
 //! ```
 
+mod attribute;
+
 use std::cell::RefCell;
 
 use prost::Message;
 
 use super::datatype::FINN_DATATYPE;
-use super::ops::{QONNX_DOMAINS, is_qonnx};
-use super::proto::{self, AttributeType, DataType};
+use super::ops::{QONNX_DOMAINS, domain};
+use super::proto;
+pub use super::proto::DataType;
+pub use attribute::Attribute;
 
 /// A model under construction. It checks nothing, so that tests can write faulty ones.
 #[derive(Default)]
 pub struct Model {
     graph: RefCell<proto::Graph>,
+    opset: Option<i64>,
 }
 
 /// A tensor of a model: an input, a constant or a node's result.
@@ -38,13 +43,20 @@ pub struct Tensor<'m> {
 enum Origin {
     Input(usize),
     Initialiser(usize),
-    Node(usize),
-    Absent,
+    /// And which of its outputs.
+    Node(usize, usize),
+    /// Of the graph around this one.
+    Outer(&'static str),
 }
 
 impl Model {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// In place of opset 13.
+    pub fn with_opset(opset: i64) -> Self {
+        Self { opset: Some(opset), ..Self::default() }
     }
 
     /// A float32 input of this shape, after a batch axis of one.
@@ -72,16 +84,32 @@ impl Model {
 
     /// An int64 list.
     pub fn ints(&self, values: &[i64]) -> Tensor<'_> {
-        let bytes = values.iter().copied().flat_map(i64::to_le_bytes);
-        self.initialiser(&[values.len()], DataType::Int64, bytes)
+        self.integers(DataType::Int64, &[values.len()], values.iter().copied())
+    }
+
+    /// A constant of an integer type of 8 bits or more, row-major.
+    pub fn integers(
+        &self,
+        data_type: DataType,
+        shape: &[usize],
+        values: impl IntoIterator<Item = i64>,
+    ) -> Tensor<'_> {
+        let bytes =
+            |value: i64| value.to_le_bytes().into_iter().take(data_type.bits() as usize / 8);
+        self.initialiser(shape, data_type, values.into_iter().flat_map(bytes))
     }
 
     /// Stands for an optional input that is left out.
     pub fn absent(&self) -> Tensor<'_> {
-        Tensor { model: self, origin: Origin::Absent }
+        self.outer("")
     }
 
-    /// A node, named after its operator and its place. Quantisers get QONNX's domain.
+    /// In a subgraph: a tensor of the graph around it.
+    pub fn outer(&self, name: &'static str) -> Tensor<'_> {
+        Tensor { model: self, origin: Origin::Outer(name) }
+    }
+
+    /// A node, named after its operator and its place. It gets that operator's domain.
     pub fn op(&self, operator: &str, inputs: &[Tensor]) -> Tensor<'_> {
         let input = inputs.iter().map(|tensor| tensor.name()).collect();
         let nodes = &mut self.graph.borrow_mut().node;
@@ -91,20 +119,19 @@ impl Model {
             output: vec![format!("{name}_out")],
             name,
             op_type: operator.into(),
-            attribute: Vec::new(),
-            domain: if is_qonnx(operator) { QONNX_DOMAINS[0].into() } else { String::new() },
+            domain: domain(operator).into(),
+            ..proto::Node::default()
         });
-        Tensor { model: self, origin: Origin::Node(nodes.len() - 1) }
+        Tensor { model: self, origin: Origin::Node(nodes.len() - 1, 0) }
     }
 
-    /// The contents of an `.onnx` file, of opset 13.
+    /// The contents of an `.onnx` file.
     pub fn to_bytes(&self) -> Vec<u8> {
         let graph = proto::Graph { name: "model".into(), ..self.graph.borrow().clone() };
-        let opset_import = [("", 13), (QONNX_DOMAINS[0], 2)]
+        let opset_import = [("", self.opset.unwrap_or(13)), (QONNX_DOMAINS[0], 2)]
             .map(|(domain, version)| proto::OperatorSet { domain: domain.into(), version });
-        let model =
-            proto::Model { ir_version: 8, graph: Some(graph), opset_import: opset_import.into() };
-        model.encode_to_vec()
+        let (graph, opset_import) = (Some(graph), opset_import.into());
+        proto::Model { ir_version: 8, graph, opset_import, functions: Vec::new() }.encode_to_vec()
     }
 
     fn initialiser(
@@ -138,6 +165,29 @@ impl<'m> Tensor<'m> {
             .with("signed", i64::from(signed))
             .with("narrow", i64::from(narrow))
             .with("rounding_mode", rounding)
+    }
+
+    /// A `QuantizeLinear` and a `DequantizeLinear`, with one scale and one zero point.
+    pub fn qdq(self, data_type: DataType, scale: f32, zero_point: i64) -> Self {
+        let grid = [self.model.scalar(scale), self.model.integers(data_type, &[], [zero_point])];
+        self.op("QuantizeLinear", &grid).op("DequantizeLinear", &grid)
+    }
+
+    /// Gives the node that yields this tensor `N` outputs.
+    pub fn results<const N: usize>(self) -> [Self; N] {
+        let Origin::Node(node, _) = self.origin else { panic!("no node yields this tensor") };
+        let first = self.name();
+        self.edit_node(|node| node.output.extend((1..N).map(|index| format!("{first}{index}"))));
+        std::array::from_fn(|index| Self { origin: Origin::Node(node, index), ..self })
+    }
+
+    /// Gives an input another element type.
+    pub fn of_type(self, data_type: DataType) -> Self {
+        let Origin::Input(index) = self.origin else { panic!("this tensor is no input") };
+        let kind = &mut self.model.graph.borrow_mut().input[index].r#type;
+        kind.get_or_insert_default().tensor_type.get_or_insert_default().elem_type =
+            data_type.into();
+        self
     }
 
     /// Sets an attribute of the node that yields this tensor.
@@ -184,13 +234,13 @@ impl<'m> Tensor<'m> {
         match self.origin {
             Origin::Input(index) => graph.input[index].name.clone(),
             Origin::Initialiser(index) => graph.initializer[index].name.clone(),
-            Origin::Node(index) => graph.node[index].output[0].clone(),
-            Origin::Absent => String::new(),
+            Origin::Node(index, output) => graph.node[index].output[output].clone(),
+            Origin::Outer(name) => name.into(),
         }
     }
 
     fn edit_node(self, edit: impl FnOnce(&mut proto::Node)) -> Self {
-        let Origin::Node(index) = self.origin else { panic!("no node yields this tensor") };
+        let Origin::Node(index, _) = self.origin else { panic!("no node yields this tensor") };
         edit(&mut self.model.graph.borrow_mut().node[index]);
         self
     }
@@ -220,47 +270,5 @@ impl Quant {
 
     pub fn unsigned(bits: u32, scale: f32) -> Self {
         Self { signed: false, ..Self::signed(bits, scale) }
-    }
-}
-
-/// An attribute's value: an integer, a float, a string or a list of integers.
-#[derive(Clone, Debug)]
-pub struct Attribute(proto::Attribute);
-
-impl Attribute {
-    fn of(kind: AttributeType, fill: impl FnOnce(&mut proto::Attribute)) -> Self {
-        let mut attribute = proto::Attribute { r#type: kind.into(), ..Default::default() };
-        fill(&mut attribute);
-        Self(attribute)
-    }
-}
-
-impl From<i64> for Attribute {
-    fn from(value: i64) -> Self {
-        Self::of(AttributeType::Int, |attribute| attribute.i = Some(value))
-    }
-}
-
-impl From<f32> for Attribute {
-    fn from(value: f32) -> Self {
-        Self::of(AttributeType::Float, |attribute| attribute.f = Some(value))
-    }
-}
-
-impl From<&str> for Attribute {
-    fn from(value: &str) -> Self {
-        Self::of(AttributeType::String, |attribute| attribute.s = Some(value.into()))
-    }
-}
-
-impl From<Vec<i64>> for Attribute {
-    fn from(values: Vec<i64>) -> Self {
-        Self::of(AttributeType::Ints, |attribute| attribute.ints = values)
-    }
-}
-
-impl<const N: usize> From<[i64; N]> for Attribute {
-    fn from(values: [i64; N]) -> Self {
-        values.to_vec().into()
     }
 }
