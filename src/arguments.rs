@@ -6,9 +6,11 @@ use std::time::Duration;
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, value_parser};
 use flow::{
-    Budget, BuildOptions, Disturbances, Options, ProgramOptions, RunOptions, SerialOptions,
-    SimOptions, Simulator, Stimulus,
+    Budget, BuildOptions, Disturbances, InputShapes, Options, ProgramOptions, RunOptions,
+    SerialOptions, SimOptions, Simulator, Stimulus,
 };
+use network::Diagnostic;
+use network::quantise::Bits;
 
 /// Compiles a trained neural network to exact, readable Verilog.
 #[derive(Parser)]
@@ -37,17 +39,20 @@ Examples:
   hdlgen emit model.onnx --board zcu102 -o design
   hdlgen emit model.onnx --board pynq-z2 --fps 10000 --clock 125
   hdlgen emit model.onnx --board zc706 --fastest --budget lut=20000,dsp=400
+  hdlgen emit float.keras --board pynq-z2 --calibrate x.npy --bits w4a8
+  hdlgen emit float.onnx --board pynq-z2 --calibrate x.npy --max-error 0.01
   hdlgen emit --board zcu102                  # in a folder with hdlgen.toml
 
-hdlgen.toml takes model, board, output, name, cycles, fps, fastest, clock, baud and [budget], as
-above, and [layers.NAME] with outputs, inputs, taps, pixels, datapath and memory. The command line
-wins.")]
+hdlgen.toml takes model, board, output, name, cycles, fps, latency, fastest, clock, baud, calibrate,
+bits, max_error, prune, top_k, outputs, input_shape and [budget], as above, and [layers.NAME] with
+bits, outputs, inputs, taps, pixels, datapath and memory. The command line wins.")]
     Emit(Emit),
     /// Show a model's layers, or everything in it that is not supported
     #[command(after_help = "\
 Examples:
   hdlgen inspect model.onnx
   hdlgen inspect model.onnx --after import
+  hdlgen inspect float.onnx --after quantise --calibrate x.npy
   hdlgen inspect model.onnx --after plan --board zcu102 --cycles 1000")]
     Inspect(Inspect),
     /// Compute, bit for bit, what the hardware computes, here or on a board
@@ -99,6 +104,51 @@ Examples:
     Doctor,
 }
 
+/// What decides the integer model.
+#[derive(Args)]
+#[command(next_help_heading = "Model options")]
+pub struct ModelOptions {
+    /// Typical inputs, as .npy, .npz or CSV, on which to quantise a float model and measure its error
+    #[arg(long, value_name = "FILE")]
+    calibrate: Option<PathBuf>,
+    /// The width of what the model leaves unquantised: 2 to 16, or as in w4a8 [default: 8]
+    #[arg(long, value_name = "BITS")]
+    bits: Option<Bits>,
+    /// Find the cheapest widths whose error is within this share of the largest output
+    #[arg(long, value_name = "SHARE")]
+    max_error: Option<f64>,
+    /// Remove this share of each hidden layer's channels, and refit the next layer
+    #[arg(long, value_name = "SHARE")]
+    prune: Option<f64>,
+    /// Yield the places of the N greatest scores, in place of the scores
+    #[arg(long, value_name = "N")]
+    top_k: Option<usize>,
+    /// End the model at these tensors or layers
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    outputs: Vec<String>,
+    /// The shape of an input with open axes: 1,3,32,32 or 3x32x32, or NAME=3x32x32 for each of several
+    #[arg(long, value_name = "SHAPE")]
+    input_shape: Vec<InputShapes>,
+}
+
+impl ModelOptions {
+    fn options(self) -> flow::Result<Options> {
+        let Self { calibrate, bits, max_error, prune, top_k, outputs, input_shape } = self;
+        let input_shape = InputShapes::join(input_shape)
+            .map_err(|cause| Diagnostic::new(cause, "write each --input-shape as NAME=SHAPE"))?;
+        Ok(Options {
+            calibrate,
+            bits,
+            max_error,
+            prune,
+            top_k,
+            outputs,
+            input_shape,
+            ..Options::default()
+        })
+    }
+}
+
 /// A model, and what to make of it.
 #[derive(Args)]
 pub struct Project {
@@ -113,6 +163,9 @@ pub struct Project {
     /// Find the smallest design that takes N frames a second
     #[arg(long, value_name = "N", group = "goal")]
     fps: Option<f64>,
+    /// Find the smallest design that answers within N cycles; it may join --cycles or --fps
+    #[arg(long, value_name = "N", conflicts_with = "fastest")]
+    latency: Option<u64>,
     /// Find the fastest design within the budget
     #[arg(long, group = "goal")]
     fastest: bool,
@@ -123,21 +176,22 @@ pub struct Project {
     /// with --fastest]
     #[arg(long, value_name = "LIMITS")]
     budget: Option<Budget>,
+    #[command(flatten)]
+    quantiser: ModelOptions,
 }
 
 impl Project {
     pub fn options(self) -> flow::Result<Options> {
-        let Self { model, board, cycles, fps, fastest, clock, budget } = self;
+        let Self { model, board, cycles, fps, latency, fastest, clock, budget, quantiser } = self;
         let budget = budget.unwrap_or_default();
-        let given = Options { board, cycles, fps, fastest, clock, budget, ..Options::default() };
+        let given =
+            Options { board, cycles, fps, latency, fastest, clock, budget, ..quantiser.options()? };
         Ok(given.or(Options::locate(model.as_deref())?))
     }
 }
 
 #[derive(Args)]
 pub struct Emit {
-    #[command(flatten)]
-    project: Project,
     /// The design folder [default: design]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
@@ -147,6 +201,8 @@ pub struct Emit {
     /// The speed of the serial link, on a board that has one [default: 115200]
     #[arg(long, value_name = "N")]
     baud: Option<u32>,
+    #[command(flatten)]
+    project: Project,
 }
 
 impl Emit {
@@ -187,6 +243,8 @@ pub struct Run {
     /// How much later than expected the board may reply [default: 1]
     #[arg(long, value_name = "SECONDS", requires = "port", value_parser = seconds)]
     timeout: Option<Duration>,
+    #[command(flatten)]
+    model: ModelOptions,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -195,14 +253,15 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Run {
-    pub fn options(&self) -> RunOptions {
-        RunOptions {
-            input: self.input.clone(),
-            expect: self.expect.clone(),
-            output: self.output.clone(),
+    pub fn options(self) -> flow::Result<RunOptions> {
+        Ok(RunOptions {
+            input: self.input,
+            expect: self.expect,
+            output: self.output,
             overwrite: self.force,
-            serial: self.port.clone().map(|port| SerialOptions { port, slack: self.timeout }),
-        }
+            serial: self.port.map(|port| SerialOptions { port, slack: self.timeout }),
+            model: self.model.options()?,
+        })
     }
 }
 

@@ -92,8 +92,8 @@ fn execute(command: Command, observer: Observer) -> flow::Result<Answer> {
             Answer { text, json, errors: inspection.errors }
         }
         Command::Run(run) => {
-            let options = run.options();
-            let ran = flow::run(run.source.as_deref(), &options, observer)?;
+            let (source, options) = (run.source.clone(), run.options()?);
+            let ran = flow::run(source.as_deref(), &options, observer)?;
             let mut json = json!({ "samples": ran.outputs.samples(), "expected": ran.expected, "link": ran.traffic });
             if options.output.is_some() || ran.expected.is_some() {
                 return Ok(Answer::new(text::ran(&ran, &options), json));

@@ -4,8 +4,8 @@ use boards::Board;
 use comfy_table::{CellAlignment, Table, presets};
 use flow::tools::Finding;
 use flow::{
-    Activity, Agreement, Built, Design, Emitted, Inspection, Outputs, Power, Ran, RunOptions,
-    Simulation,
+    Activity, Agreement, Built, Design, Emitted, Fidelity, Inspection, Outputs, Power, Ran,
+    RunOptions, Simulation,
 };
 use itertools::Itertools;
 use lowering::Parallelism;
@@ -64,9 +64,10 @@ pub fn emitted(Emitted { design, report }: &Emitted) -> String {
         "",
     ];
     format!(
-        "{}\nestimated: a frame every {} ({:.0} a second at {} MHz), latency {} cycles\n\
+        "{}\n{}estimated: a frame every {} ({:.0} a second at {} MHz), latency {} cycles\n\
          wrote {} for {} to {}\n",
         table(&headings, layers.chain(totals)),
+        report.quantisation.iter().map(fidelity).join(""),
         if estimate.interval == 1 {
             "cycle".into()
         } else {
@@ -79,6 +80,50 @@ pub fn emitted(Emitted { design, report }: &Emitted) -> String {
         report.board,
         design.folder.display(),
     )
+}
+
+fn fidelity(fidelity: &Fidelity) -> String {
+    let Fidelity { exact, samples, outputs, softmax_bound, widths, pruned, .. } = fidelity;
+    let mut lines = Vec::new();
+    if !widths.is_empty() {
+        let rows = widths.iter().map(|width| {
+            let cut = pruned.iter().find(|cut| cut.name == width.name);
+            vec![
+                width.name.clone(),
+                width.weights.map(|bits| bits.to_string()).unwrap_or_default(),
+                width.activations.to_string(),
+                cut.map(|cut| format!("keeps {} of {} channels", cut.kept, cut.channels))
+                    .unwrap_or_default(),
+            ]
+        });
+        lines.push(table(&["quantised", ">weight bits", ">input bits", ""], rows));
+    }
+    lines.extend(outputs.iter().map(|output| {
+        let (error, on) = (percent(output.error), counted(*samples, "sample"));
+        match output.holds_labels {
+            true => {
+                format!("measured error: {error} of the labels in {} differ, on {on}", output.name)
+            }
+            false => format!(
+                "measured error: at most {error} of the largest value of {}, on {on}",
+                output.name
+            ),
+        }
+    }));
+    if *exact {
+        lines
+            .push("exact: the model is already quantised, and the design computes the same".into());
+    }
+    lines.extend(softmax_bound.filter(|_| widths.is_empty()).map(|bound| {
+        format!("error bound: the design is exact but for softmax, which is within {bound:.1e}")
+    }));
+    lines.iter().map(|line| format!("{line}\n")).collect()
+}
+
+/// With two digits that count, however small the share is.
+fn percent(share: f64) -> String {
+    let decimals = if share > 1e-9 { (-share.log10().floor() - 1.0).max(1.0) } else { 0.0 };
+    format!("{:.*}%", decimals as usize, 100.0 * share)
 }
 
 pub fn inspection(inspection: &Inspection) -> String {

@@ -3,7 +3,10 @@
 use network::integer::Graph;
 
 use crate::design::Contents;
-use crate::{Design, Observer, Options, Platform, Report, Result, driver, fusesoc, model, vivado};
+use crate::model::Model;
+use crate::{
+    Design, Fidelity, Observer, Options, Platform, Report, Result, driver, fusesoc, vivado,
+};
 
 #[derive(Clone, Debug)]
 pub struct Emitted {
@@ -15,14 +18,25 @@ pub struct Emitted {
 pub fn emit(options: &Options, observer: Observer) -> Result<Emitted> {
     // A slip in the options need not wait for a large model to load.
     options.model_path().and_then(|_| options.target())?;
-    emit_graph(model::lower(options, observer)?, options, observer)
+    let model = Model::compile(options, observer)?;
+    let fidelity = model.fidelity(observer)?;
+    write(model.graph, Some(fidelity), options, observer)
 }
 
 /// As `emit`, from an integer graph in place of `options.model`.
 pub fn emit_graph(graph: Graph, options: &Options, observer: Observer) -> Result<Emitted> {
+    write(graph, None, options, observer)
+}
+
+fn write(
+    graph: Graph,
+    fidelity: Option<Fidelity>,
+    options: &Options,
+    observer: Observer,
+) -> Result<Emitted> {
     let target = options.target()?;
     observer("planning".into());
-    let plan = lowering::plan(&graph, &target.request)?;
+    let plan = lowering::plan_with(&graph, &target.request, &target.blocks)?;
     let summary = plan.summary();
     observer("building the hardware".into());
     let hardware = plan.build(&options.design_name())?;
@@ -40,7 +54,7 @@ pub fn emit_graph(graph: Graph, options: &Options, observer: Observer) -> Result
         platform: None,
         graph,
     };
-    let report = Report::new(&design.top, &target, summary);
+    let report = Report::new(&design.top, &target, summary, fidelity);
     let mut platform = Platform::new(&design, &hardware.files, &target, &report)?;
     let shell = target.shell.map(|shell| crate::shell::export(&design, &mut platform, &shell));
     let mut contents = shell.transpose()?.unwrap_or_default();

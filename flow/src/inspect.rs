@@ -4,7 +4,8 @@ use network::Diagnostic;
 use network::source::Layer;
 use serde::Serialize;
 
-use crate::{Observer, Options, Result, model, refuse};
+use crate::model::{Model, Source};
+use crate::{Observer, Options, Result, refuse};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Inspection {
@@ -17,11 +18,14 @@ pub struct Inspection {
 }
 
 pub fn inspect(options: &Options, observer: Observer) -> Result<Inspection> {
-    let network = model::import(options, observer)?;
-    let layers = network.layers();
+    let source = Source::read(options, observer)?;
+    let (layers, faults) = match source.quantise(observer) {
+        Ok((quantised, graph)) => (quantised.network.layers(), graph.err()),
+        Err(faults) => (source.network.layers(), Some(faults)),
+    };
     Ok(Inspection {
         macs: layers.iter().map(|layer| layer.macs).sum(),
-        errors: lowering::lower(&network).err().map_or_else(Vec::new, |faults| faults.0),
+        errors: faults.map_or_else(Vec::new, |faults| faults.0),
         layers,
     })
 }
@@ -29,18 +33,20 @@ pub fn inspect(options: &Options, observer: Observer) -> Result<Inspection> {
 /// What `dump` accepts, in the order in which they run.
 pub fn stages() -> Vec<&'static str> {
     let passes = lowering::PASSES.iter().map(|pass| pass.name);
-    ["import"].into_iter().chain(passes).chain(["plan"]).collect()
+    ["import", "quantise"].into_iter().chain(passes).chain(["plan"]).collect()
 }
 
 pub fn dump(options: &Options, stage: &str, observer: Observer) -> Result<String> {
+    let quantised = || Result::Ok(Source::read(options, observer)?.quantise(observer)?.0.network);
     match stage {
-        "import" => Ok(model::import(options, observer)?.to_string()),
+        "import" => Ok(Source::read(options, observer)?.network.to_string()),
+        "quantise" => Ok(quantised()?.to_string()),
         "plan" => {
-            let request = options.target()?.request;
-            Ok(lowering::plan(&model::lower(options, observer)?, &request)?.to_string())
+            let (target, graph) = (options.target()?, Model::compile(options, observer)?.graph);
+            Ok(lowering::plan_with(&graph, &target.request, &target.blocks)?.to_string())
         }
         pass if stages().contains(&pass) => {
-            Ok(lowering::lower_through(&model::import(options, observer)?, pass)?.to_string())
+            Ok(lowering::lower_through(&quantised()?, pass)?.to_string())
         }
         _ => refuse(
             format!("there is no stage named {stage:?}"),

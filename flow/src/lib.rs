@@ -27,7 +27,8 @@ pub use build::{
 pub use design::{Design, Platform, Report};
 pub use emit::{Emitted, emit, emit_graph};
 pub use inspect::{Inspection, dump, inspect, stages};
-pub use options::{Budget, Options, find_board};
+pub use model::Fidelity;
+pub use options::{Budget, CustomLayer, InputShapes, Options, find_board};
 pub use program::{ProgramOptions, program};
 pub use run::{Ran, RunOptions, run};
 pub use serial::{SerialOptions, Traffic};

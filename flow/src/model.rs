@@ -1,17 +1,179 @@
-//! From a model's file to its graphs.
+//! From a model's file to its graphs, and the error between them.
 
-use network::Network;
-use network::integer::Graph;
+use itertools::Itertools;
+use network::integer::{Graph, Reference};
+use network::quantise::{self, Pruned, Quantised, Settings, TensorError, Width};
+use network::samples::{self, Samples, Tensor};
+use network::{ImportSettings, Network};
+use serde::Serialize;
 
-use crate::{Observer, Options, Result};
+use crate::{Observer, Options, Outputs, Result, refuse, values};
 
-pub fn import(options: &Options, observer: Observer) -> Result<Network> {
-    observer("reading the model".into());
-    network::import(options.model_path()?, &network::ImportSettings::default())
+/// A model as its file has it, with the ends that the options give it.
+pub struct Source {
+    pub network: Network,
+    samples: Option<Samples>,
+    settings: Settings,
 }
 
-pub fn lower(options: &Options, observer: Observer) -> Result<Graph> {
-    let network = import(options, observer)?;
-    observer("lowering to integers".into());
-    lowering::lower(&network)
+/// A model at every stage up to the integer graph.
+pub struct Model {
+    pub source: Source,
+    pub quantised: Quantised,
+    pub graph: Graph,
+}
+
+/// How near the integer reference comes to the source model.
+#[derive(Clone, Debug, Serialize)]
+pub struct Fidelity {
+    /// Whether nothing was quantised, pruned or approximated.
+    pub exact: bool,
+    /// How many samples the errors were measured on.
+    pub samples: usize,
+    /// The largest of the outputs' errors, if there were samples.
+    pub error: Option<f64>,
+    pub outputs: Vec<TensorError>,
+    /// How far a softmax's results can be from the true ones, if the model has any.
+    pub softmax_bound: Option<f64>,
+    pub widths: Vec<Width>,
+    pub pruned: Vec<Pruned>,
+}
+
+pub fn tensors(network: &Network) -> Vec<Tensor<'_>> {
+    let nodes = network.inputs().into_iter().map(|id| &network[id]);
+    nodes.map(|node| Tensor { name: &node.name, shape: node.sample_shape() }).collect()
+}
+
+impl Source {
+    pub fn read(options: &Options, observer: Observer) -> Result<Self> {
+        let mut settings = Settings {
+            bits: options.bits,
+            max_error: options.max_error,
+            prune: options.prune,
+            ..Settings::default()
+        };
+        settings.verify()?;
+        observer("reading the model".into());
+        let import = ImportSettings {
+            input_shapes: options.input_shape.0.clone(),
+            outputs: options.outputs.clone(),
+            custom: options.custom.iter().map(|layer| layer.operator.clone()).collect(),
+        };
+        let mut network = network::import(options.model_path()?, &import)?;
+        if let Some(count) = options.top_k {
+            network = network.with_top_k(count)?;
+        }
+        // Those that go by a longer name come later, and so win.
+        for (key, &bits) in options.layer_bits.iter().sorted_by_key(|(key, _)| key.len()) {
+            settings
+                .layers
+                .extend(layers_named(&network, key)?.into_iter().map(|name| (name, bits)));
+        }
+        let read = |path| samples::read(path, &tensors(&network));
+        let samples = options.calibrate.as_deref().map(read).transpose()?;
+        Ok(Self { network, samples, settings })
+    }
+
+    /// The quantised network, and its integer graph or what stands in the way of one.
+    pub fn quantise(&self, observer: Observer) -> Result<(Quantised, Result<Graph>)> {
+        let Self { network, samples, settings } = self;
+        // Lowering alone knows all that it can do exactly.
+        if !quantise::asks_for_change(network, settings) {
+            observer("lowering to integers".into());
+            if let Ok(graph) = lowering::lower(network) {
+                let exact = Quantised { network: network.clone(), widths: vec![], pruned: vec![] };
+                return Ok((exact, Ok(graph)));
+            }
+        }
+        observer("quantising".into());
+        let quantised = quantise::quantise(network, samples.as_ref(), settings)?;
+        observer("lowering to integers".into());
+        let graph = lowering::lower(&quantised.network);
+        Ok((quantised, graph))
+    }
+}
+
+/// The layers that a key of `[layers]` stands for: one by its name, or all the parts of one.
+fn layers_named(network: &Network, key: &str) -> Result<Vec<String>> {
+    let layers = quantise::tunable_layers(network);
+    let answers = |name: &str| {
+        let wholes = name.match_indices('/').map(|(end, _)| &name[..end]).chain([name]);
+        wholes
+            .filter(|it| !it.is_empty())
+            .any(|it| it == key || hdl::identifier(it, "layer") == key)
+    };
+    let named = layers.iter().filter(|name| answers(name)).map(|&name| name.into()).collect_vec();
+    if named.is_empty() {
+        let names = layers.iter().map(|name| hdl::identifier(name, "layer")).join(", ");
+        return refuse(
+            format!("there are `bits` for {key:?}, which is no layer with weights in this model"),
+            if layers.is_empty() { "remove them".into() } else { format!("those are {names}") },
+        );
+    }
+    Ok(named)
+}
+
+impl Model {
+    pub fn compile(options: &Options, observer: Observer) -> Result<Self> {
+        let mut source = Source::read(options, observer)?;
+        let limit = source.settings.max_error.unwrap_or(f64::INFINITY);
+        let mut is_retry = false;
+        loop {
+            let (quantised, graph) = source.quantise(observer)?;
+            let model = Self { source, quantised, graph: graph? };
+            let error = limit.is_finite().then(|| model.fidelity(observer)).transpose()?;
+            let Some(error) = error.and_then(|it| it.error).filter(|&error| error > limit) else {
+                return Ok(model);
+            };
+            if is_retry || model.quantised.widths.is_empty() {
+                return refuse(
+                    format!(
+                        "the least error that can be reached is {error:.2e}, and `max_error` is {limit}"
+                    ),
+                    "raise --max-error; or prune less, or lift the limits that `bits` sets",
+                );
+            }
+            // The search sees the quantised network, whose softmax is still exact.
+            (source, is_retry) = (model.source, true);
+            let bound = lowering_bound(&model.quantised.network).unwrap_or(0.0);
+            source.settings.max_error =
+                Some((limit - bound.max(error - limit)).max(f64::MIN_POSITIVE));
+        }
+    }
+
+    /// What the integer reference makes of samples.
+    pub fn run(&self, samples: &Samples) -> Result<Outputs> {
+        let frames = values::encode(&self.graph, samples)?;
+        Ok(Outputs::decode(&self.graph, &Reference::new(&self.graph).run_all(&frames)))
+    }
+
+    pub fn fidelity(&self, observer: Observer) -> Result<Fidelity> {
+        let (source, Quantised { network, widths, pruned }) =
+            (&self.source.network, &self.quantised);
+        let (mut samples, mut outputs) = (0, Vec::new());
+        if let Some(all) = &self.source.samples {
+            observer("measuring the error".into());
+            let some = quantise::affordable(source, all);
+            samples = some[0].nrows();
+            outputs = quantise::output_errors(
+                source,
+                &source.evaluate_all(&some),
+                &self.run(&some)?.values,
+            );
+        }
+        let softmax_bound = lowering_bound(network);
+        Ok(Fidelity {
+            exact: widths.is_empty() && softmax_bound.is_none(),
+            samples,
+            error: outputs.iter().map(|output| output.error).reduce(f64::max),
+            outputs,
+            softmax_bound,
+            widths: widths.clone(),
+            pruned: pruned.clone(),
+        })
+    }
+}
+
+fn lowering_bound(_: &Network) -> Option<f64> {
+    None
 }

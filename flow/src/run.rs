@@ -7,9 +7,10 @@ use network::integer::Reference;
 use network::samples::Format;
 
 use crate::files::Destination;
+use crate::model::Model;
 use crate::values::{self, Expected};
 use crate::{
-    Agreement, Design, Observer, Options, Outputs, Progress, Result, SerialOptions, Traffic, model,
+    Agreement, Design, Observer, Options, Outputs, Progress, Result, SerialOptions, Traffic,
     refuse, serial,
 };
 
@@ -25,6 +26,8 @@ pub struct RunOptions {
     pub overwrite: bool,
     /// A board to run on. Its results must equal the reference's.
     pub serial: Option<SerialOptions>,
+    /// They win over a project's. A design folder takes only `custom`.
+    pub model: Options,
 }
 
 #[derive(Clone, Debug)]
@@ -37,16 +40,29 @@ pub struct Ran {
 /// Runs a design folder, or else whatever `Options::locate` makes of `source`.
 pub fn run(source: Option<&Path>, options: &RunOptions, observer: Observer) -> Result<Ran> {
     let is_design = options.serial.is_some() || source.is_some_and(Design::exists);
-    let design = is_design.then(|| Design::locate(source)).transpose()?;
+    if is_design && options.model.changes_model() {
+        return refuse(
+            "a design is already quantised, so options for its model cannot apply",
+            "pass them to `hdlgen emit`, or run the model's own file",
+        );
+    }
+    let open = || Design::locate(source)?.with_custom(&options.model.custom);
+    let design = is_design.then(open).transpose()?;
     let graph = match &design {
         Some(design) => &design.graph,
-        None => &model::lower(&Options::locate(source)?, observer)?,
+        None => {
+            &Model::compile(&options.model.clone().or(Options::locate(source)?), observer)?.graph
+        }
     };
     let frames = values::encode(graph, &values::read_inputs(graph, &options.input)?)?;
     let expect = options.expect.as_deref();
     let expected = expect.map(|path| Expected::read(graph, path, frames.len())).transpose()?;
     let tensors = values::tensors(&graph.output_ports());
-    let inputs: Vec<_> = [Some(&*options.input), expect, source].into_iter().flatten().collect();
+    let inputs: Vec<_> =
+        [Some(&*options.input), expect, source, options.model.calibrate.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect();
     let claim = |path: &Path| -> Result<_> {
         Ok((Format::of(path, &tensors)?, Destination::claim(path, options.overwrite, &inputs)?))
     };

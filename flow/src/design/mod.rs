@@ -7,9 +7,11 @@ mod platform;
 mod report;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use lowering::{Estimate, Probe, StreamPort};
-use network::integer::Graph;
+use network::integer::{Graph, Op};
+use network::{Custom, Diagnostic};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use folder::Contents;
@@ -18,7 +20,7 @@ pub use platform::Platform;
 pub use report::Report;
 
 use crate::options::project_file;
-use crate::{Options, Result, refuse, sim};
+use crate::{CustomLayer, Options, Result, refuse, sim};
 
 pub(crate) const GENERATOR: &str = concat!("hdlgen ", env!("CARGO_PKG_VERSION"));
 const DESIGN_FILE: &str = "design.json";
@@ -68,15 +70,45 @@ impl Design {
             );
         }
         let path = folder.join(DESIGN_FILE);
-        let design = Self { folder: folder.into(), ..format::read(&path, EMIT_AGAIN)? };
+        let mut design = Self { folder: folder.into(), ..format::read(&path, EMIT_AGAIN)? };
         match design.verify() {
             Ok(()) => Ok(design),
             Err(fault) => refuse(format!("{} is damaged: {fault}", path.display()), EMIT_AGAIN),
         }
     }
 
-    fn verify(&self) -> std::result::Result<(), String> {
-        self.graph.verify().map_err(|fault| fault.cause)?;
+    /// Gives custom layers the functions that a folder cannot store, so that the design can run.
+    pub fn with_custom(mut self, layers: &[CustomLayer]) -> Result<Self> {
+        for stored in custom_layers(&mut self.graph) {
+            let is_same = |given: &&Custom| {
+                (&given.operator, given.input, given.output)
+                    == (&stored.operator, stored.input, stored.output)
+            };
+            if let Some(given) = layers.iter().map(|layer| &layer.operator).find(is_same) {
+                stored.reference.clone_from(&given.reference);
+            }
+        }
+        self.require_functions().map(|()| self)
+    }
+
+    pub(crate) fn require_functions(&self) -> Result<()> {
+        let lacking = self.graph.dag.node_weights().find_map(|node| match &node.op {
+            Op::Custom(custom) if custom.reference.is_none() => Some((node, &custom.operator)),
+            _ => None,
+        });
+        let Some((node, operator)) = lacking else { return Ok(()) };
+        let cause =
+            format!("running the custom layer {operator:?} needs the program that defines it");
+        let help = "run or simulate the design from that program; `build` and `program` work here";
+        Err(Diagnostic::new(cause, help).at(&node.name).into())
+    }
+
+    fn verify(&mut self) -> std::result::Result<(), String> {
+        // The verifier asks for each custom layer's function, and never calls it.
+        custom_layers(&mut self.graph).for_each(|it| it.reference = Some(Arc::new(|_, _| {})));
+        let verified = self.graph.verify();
+        custom_layers(&mut self.graph).for_each(|it| it.reference = None);
+        verified.map_err(|fault| fault.cause)?;
         let ports = (self.inputs.len(), self.outputs.len());
         if ports != (self.graph.inputs.len(), self.graph.outputs.len()) {
             return Err("its streams do not match its graph".into());
@@ -132,4 +164,11 @@ impl Design {
         contents.insert(DESIGN_FILE.into(), format::compact(self)?);
         folder::write(&self.folder, contents)
     }
+}
+
+fn custom_layers(graph: &mut Graph) -> impl Iterator<Item = &mut Custom> {
+    graph.dag.node_weights_mut().filter_map(|node| match &mut node.op {
+        Op::Custom(custom) => Some(custom),
+        _ => None,
+    })
 }

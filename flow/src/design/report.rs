@@ -4,6 +4,7 @@ use lowering::Summary;
 use primitives::Resources;
 use serde::Serialize;
 
+use crate::Fidelity;
 use crate::options::Target;
 
 #[derive(Clone, Debug, Serialize)]
@@ -17,12 +18,20 @@ pub struct Report {
     pub clock_mhz: f64,
     /// If the design meets `clock_mhz`.
     pub frames_per_second: f64,
+    /// Absent from a design that was not made from a model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quantisation: Option<Fidelity>,
     #[serde(flatten)]
     pub summary: Summary,
 }
 
 impl Report {
-    pub(crate) fn new(top: &str, target: &Target, summary: Summary) -> Self {
+    pub(crate) fn new(
+        top: &str,
+        target: &Target,
+        summary: Summary,
+        quantisation: Option<Fidelity>,
+    ) -> Self {
         Self {
             generator: super::GENERATOR,
             top: top.into(),
@@ -32,6 +41,7 @@ impl Report {
             budget: target.request.budget,
             clock_mhz: target.clock_mhz,
             frames_per_second: target.clock_mhz * 1e6 / summary.estimate.interval as f64,
+            quantisation,
             summary,
         }
     }

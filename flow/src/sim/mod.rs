@@ -165,6 +165,7 @@ impl<'a> Session<'a> {
         trace: Option<Trace>,
         observer: Observer<'a>,
     ) -> Result<Self> {
+        design.require_functions()?;
         let mut read = design.files.iter().map(|name| design.rtl().join(name)).collect_vec();
         // A simulator only warns of a missing memory file.
         read.iter().try_for_each(|path| path.metadata().map(drop).map_err(cannot("read", path)))?;

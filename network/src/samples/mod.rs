@@ -139,6 +139,13 @@ pub fn rows(array: &ArrayD<f64>, tensor: &Tensor) -> Result<Array2<f64>, Diagnos
         .map_err(Diagnostic::internal)
 }
 
+/// At most `most` of the samples, evenly spread.
+pub fn thinned(samples: &Samples, most: usize) -> Samples {
+    let count = samples.first().map_or(0, Array2::nrows);
+    let rows = (0..count.min(most)).map(|row| row * count / count.min(most)).collect_vec();
+    samples.iter().map(|x| x.select(ndarray::Axis(0), &rows)).collect()
+}
+
 fn no_samples() -> Diagnostic {
     Diagnostic::new("expected at least one sample, found none", "save the samples again")
 }

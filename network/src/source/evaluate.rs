@@ -1,11 +1,34 @@
 //! The source graph in plain float64: what every later stage must reproduce.
+//!
+//! Samples go through in batches, whose tensors have one more axis in front.
+
+mod products;
 
 use itertools::Itertools;
-use ndarray::{ArrayD, ArrayViewD, Dimension, IxDyn, Zip, indices};
+use ndarray::{Array2, ArrayD, ArrayViewD, Axis, Zip};
+use rayon::prelude::*;
 
-use super::{Conv, Functions, Network, Op, Recurrence};
-use crate::integer::{Axis, Fold};
+pub(crate) use products::Patches;
+
+use super::{Functions, Network, NodeId, Op, Recurrence};
+use crate::integer::Fold;
+use crate::samples::Samples;
 use crate::scalar;
+
+/// A batch's largest tensor has about this many elements, unless one sample's has more.
+const BATCH_ELEMENTS: usize = 1 << 18;
+const MOST_SAMPLES: usize = 32;
+
+/// What one node made of a batch.
+pub(crate) struct Event<'a> {
+    /// The recurrences that it lies in, and then the node.
+    pub path: &'a [NodeId],
+    pub op: &'a Op,
+    pub operand: &'a ArrayViewD<'a, f64>,
+    pub result: &'a ArrayD<f64>,
+}
+
+pub(crate) type Watch<'w> = &'w mut dyn FnMut(Event);
 
 impl Network {
     /// The outputs for one sample of each input. None has a batch axis.
@@ -13,45 +36,98 @@ impl Network {
     /// # Panics
     /// If the inputs are not of the model's number and sizes.
     pub fn evaluate(&self, inputs: &[ArrayD<f64>]) -> Vec<ArrayD<f64>> {
+        let inputs = inputs.iter().map(|x| x.view().insert_axis(Axis(0))).collect_vec();
+        let outputs = self.evaluate_batch(&inputs, &[], &mut |_| {}).into_iter();
+        outputs.zip(self.outputs()).map(|(y, id)| reshaped(y, self[id].sample_shape())).collect()
+    }
+
+    /// The outputs for many samples, on all cores.
+    ///
+    /// # Panics
+    /// As `evaluate`.
+    pub fn evaluate_all(&self, samples: &Samples) -> Samples {
+        let batches: Vec<_> = (self.batches(samples))
+            .map(|(_, inputs)| self.evaluate_batch(&inputs, &[], &mut |_| {}))
+            .collect();
+        let outputs = self.outputs().into_iter().enumerate().map(|(index, id)| {
+            let values = batches.iter().flat_map(|outputs| &outputs[index]).copied().collect();
+            Array2::from_shape_vec((samples[0].nrows(), self[id].shape.iter().product()), values)
+                .expect("one result for each sample")
+        });
+        outputs.collect()
+    }
+
+    /// Each batch's first sample and its inputs. The number of threads has no say in them.
+    pub(crate) fn batches<'s>(
+        &self,
+        samples: &'s Samples,
+    ) -> impl IndexedParallelIterator<Item = (usize, Vec<ArrayViewD<'s, f64>>)> + use<'s> {
+        let largest = self.order().map(|id| self[id].shape.iter().product()).max().unwrap_or(1);
+        let size = (BATCH_ELEMENTS / usize::max(largest, 1)).clamp(1, MOST_SAMPLES);
+        let count = samples[0].nrows();
+        (0..count).into_par_iter().step_by(size).map(move |first| {
+            let rows = (first..count.min(first + size)).into();
+            (first, samples.iter().map(|x| x.slice_axis(Axis(0), rows).into_dyn()).collect())
+        })
+    }
+
+    /// `outer` are the recurrences whose body this is.
+    pub(crate) fn evaluate_batch(
+        &self,
+        inputs: &[ArrayViewD<f64>],
+        outer: &[NodeId],
+        watch: Watch,
+    ) -> Vec<ArrayD<f64>> {
         assert_eq!(inputs.len(), self.inputs().len(), "one tensor for each input");
         let mut inputs = inputs.iter();
         let mut tensors: Vec<ArrayD<f64>> = Vec::new();
         for id in self.order() {
-            let operands = match self[id].op {
-                Op::Input { .. } => inputs.next().map(ArrayD::view).into_iter().collect_vec(),
-                _ => self.operands(id).iter().map(|x| tensors[x.index()].view()).collect(),
+            let (node, path, sources) = (&self[id], [outer, &[id]].concat(), self.operands(id));
+            let operands = match node.op {
+                Op::Input { .. } => inputs.next().map(ArrayViewD::view).into_iter().collect_vec(),
+                _ => sources.iter().map(|x| tensors[x.index()].view()).collect(),
             };
-            tensors.push(self[id].op.evaluate(&operands, &self[id].shape));
+            let result = node.op.evaluate_batch(&operands, &node.shape, &path, watch);
+            let operand = &operands[0].view();
+            watch(Event { path: &path, op: &node.op, operand, result: &result });
+            tensors.push(result);
+            for spent in sources.into_iter().filter(|&x| self.readers(x).last() == Some(&id)) {
+                tensors[spent.index()] = ArrayD::zeros(vec![0]);
+            }
         }
-        let outputs = self.outputs().into_iter();
-        outputs.map(|id| reshaped(&tensors[id.index()].view(), self[id].sample_shape())).collect()
+        self.outputs().into_iter().map(|id| std::mem::take(&mut tensors[id.index()])).collect()
     }
 }
 
 impl Op {
     /// The result, given the shape that `Op::shape` found for these operands.
     pub(crate) fn evaluate(&self, operands: &[ArrayViewD<f64>], shape: &[usize]) -> ArrayD<f64> {
+        let operands = operands.iter().map(|x| x.view().insert_axis(Axis(0))).collect_vec();
+        self.evaluate_batch(&operands, shape, &[], &mut |_| {}).remove_axis(Axis(0))
+    }
+
+    fn evaluate_batch(
+        &self,
+        operands: &[ArrayViewD<f64>],
+        shape: &[usize],
+        path: &[NodeId],
+        watch: Watch,
+    ) -> ArrayD<f64> {
         let x = &operands[0];
+        let shape = &[&x.shape()[..1], shape].concat()[..];
         match self {
-            Self::Input { .. } | Self::Output | Self::Reshape(_) => reshaped(x, shape),
-            Self::Pointwise(functions) => pointwise(functions, x),
+            Self::Input { .. } | Self::Output | Self::Reshape(_) => reshaped(x.to_owned(), shape),
+            Self::Pointwise(functions) => pointwise(functions, x.to_owned()),
             Self::Quantise(quantiser) => {
-                pointwise(&quantiser.decode, &pointwise(&quantiser.encode, x).view())
+                pointwise(&quantiser.decode, pointwise(&quantiser.encode, x.to_owned()))
             }
-            Self::Conv(conv) => convolve(conv, x, shape),
-            Self::Dense(weights) => {
-                let mut result = ArrayD::zeros(shape);
-                for (mut sums, x) in result.rows_mut().into_iter().zip(x.rows()) {
-                    let x = x.to_vec();
-                    sums.indexed_iter_mut().for_each(|(row, sum)| *sum = weights.dot(row, &x));
-                }
-                result
+            Self::Conv(conv) => reshaped(products::convolve(conv, x).into_dyn(), shape),
+            Self::Dense(weights) => reshaped(products::multiply(weights, x).into_dyn(), shape),
+            Self::MaxPool(axes) => {
+                reshaped(products::pool(axes, x, f64::NEG_INFINITY, f64::max).into_dyn(), shape)
             }
-            Self::MaxPool(axes) => ArrayD::from_shape_fn(shape, |at| {
-                taps(axes, x, &at).flatten().fold(f64::NEG_INFINITY, f64::max)
-            }),
             Self::SumPool(axes) => {
-                ArrayD::from_shape_fn(shape, |at| taps(axes, x, &at).flatten().sum())
+                reshaped(products::pool(axes, x, 0.0, |a, b| a + b).into_dyn(), shape)
             }
             Self::Combine(join) => {
                 Zip::from(x).and(&operands[1]).map_collect(|&a, &b| join.apply(a, b))
@@ -59,12 +135,16 @@ impl Op {
             &Self::Fold { axis, fold: kind } => along(x, axis, shape, |values| fold(kind, values)),
             &Self::Softmax(axis) => along(x, axis, shape, softmax),
             &Self::Concat(axis) => {
-                ndarray::concatenate(ndarray::Axis(axis), operands).expect("shapes that agree")
+                ndarray::concatenate(Axis(axis + 1), operands).expect("shapes that agree")
             }
-            Self::Select { axis, indices } => along(x, *axis, shape, |values| {
-                indices.iter().map(|index| index.map_or(0.0, |index| values[index])).collect()
-            }),
-            Self::Recurrence(recurrence) => recur(recurrence, operands, shape),
+            Self::Select { axis, indices } => {
+                let (mut result, axis) = (ArrayD::zeros(shape), Axis(axis + 1));
+                for (mut entry, index) in result.axis_iter_mut(axis).zip(indices) {
+                    index.iter().for_each(|&index| entry.assign(&x.index_axis(axis, index)));
+                }
+                result
+            }
+            Self::Recurrence(recurrence) => recur(recurrence, operands, shape, path, watch),
             Self::Custom(custom) => along(x, 1, shape, |values| {
                 let (input, mut output) = (custom.input, vec![0; custom.output.count]);
                 let code = |x: &f64| {
@@ -74,23 +154,26 @@ impl Op {
                 custom.apply(&values.iter().map(code).collect_vec(), &mut output);
                 output.into_iter().map(|code| code as f64 * custom.output.scale).collect()
             }),
-            Self::Transpose(permutation) => x.view().permuted_axes(&permutation[..]).to_owned(),
+            Self::Transpose(permutation) => {
+                let axes = [0].into_iter().chain(permutation.iter().map(|axis| axis + 1));
+                x.view().permuted_axes(axes.collect_vec()).as_standard_layout().into_owned()
+            }
         }
     }
 }
 
-fn reshaped(x: &ArrayViewD<f64>, shape: &[usize]) -> ArrayD<f64> {
-    x.to_shape(shape).expect("as many elements as the shape has").into_owned()
+fn reshaped(x: ArrayD<f64>, shape: &[usize]) -> ArrayD<f64> {
+    x.into_shape_clone(shape).expect("as many elements as the shape has")
 }
 
-/// Replaces each list of values along an axis.
+/// Replaces each list of values along an axis of the model's own shape.
 fn along(
     x: &ArrayViewD<f64>,
     axis: usize,
     shape: &[usize],
     replace: impl Fn(&[f64]) -> Vec<f64>,
 ) -> ArrayD<f64> {
-    let (mut result, axis) = (ArrayD::zeros(shape), ndarray::Axis(axis));
+    let (mut result, axis) = (ArrayD::zeros(shape), Axis(axis + 1));
     Zip::from(result.lanes_mut(axis))
         .and(x.lanes(axis))
         .for_each(|mut new, old| new.assign(&ndarray::aview1(&replace(&old.to_vec()))));
@@ -115,50 +198,27 @@ fn softmax(values: &[f64]) -> Vec<f64> {
     powers.into_iter().map(|power| power / sum).collect()
 }
 
-fn recur(recurrence: &Recurrence, operands: &[ArrayViewD<f64>], shape: &[usize]) -> ArrayD<f64> {
-    let Recurrence { body, initial, yields } = recurrence;
-    let mut states = initial.iter().map(|state| ndarray::arr1(state).into_dyn()).collect_vec();
-    let (mut result, time) = (ArrayD::zeros(shape), ndarray::Axis(1));
+fn recur(
+    Recurrence { body, initial, yields }: &Recurrence,
+    operands: &[ArrayViewD<f64>],
+    shape: &[usize],
+    path: &[NodeId],
+    watch: Watch,
+) -> ArrayD<f64> {
+    let start =
+        |state: &Vec<f64>| ArrayD::from_shape_fn(vec![shape[0], state.len()], |at| state[at[1]]);
+    let mut states = initial.iter().map(start).collect_vec();
+    let (mut result, time) = (ArrayD::zeros(shape), Axis(2));
     for (step, mut yielded) in result.axis_iter_mut(time).enumerate() {
-        let inputs = operands.iter().map(|x| x.index_axis(time, step).to_owned());
-        states = body.evaluate(&inputs.chain(states).collect_vec());
+        let inputs = operands.iter().map(|x| x.index_axis(time, step));
+        let inputs = inputs.chain(states.iter().map(ArrayD::view)).collect_vec();
+        states = body.evaluate_batch(&inputs, path, watch);
         yielded.assign(&states[*yields]);
     }
     result
 }
 
-fn pointwise(functions: &Functions, x: &ArrayViewD<f64>) -> ArrayD<f64> {
-    Zip::from(x).and_broadcast(functions).map_collect(|&x, steps| scalar::evaluate(steps, x))
-}
-
-fn convolve(conv: &Conv, x: &ArrayViewD<f64>, shape: &[usize]) -> ArrayD<f64> {
-    let (channels, filters) = (x.shape()[1] / conv.groups, shape[1] / conv.groups);
-    let mut result = ArrayD::zeros(shape);
-    let mut patches = shape.to_vec();
-    patches[1] = conv.groups;
-    for mut at in indices(patches) {
-        let group = at[1];
-        let mut patch = Vec::new();
-        for channel in group * channels..(group + 1) * channels {
-            at[1] = channel;
-            patch.extend(taps(&conv.axes, x, &at).map(|tap| tap.unwrap_or(0.0)));
-        }
-        for filter in group * filters..(group + 1) * filters {
-            at[1] = filter;
-            result[&at] = conv.weights.dot(filter, &patch);
-        }
-    }
-    result
-}
-
-/// What one channel's window holds at output index `at`, row by row; `None` is padding.
-fn taps(axes: &[Axis], x: &ArrayViewD<f64>, at: &IxDyn) -> impl Iterator<Item = Option<f64>> {
-    let kernel = axes.iter().map(|axis| axis.kernel).collect_vec();
-    indices(kernel).into_iter().map(move |tap| {
-        let mut index = at.clone();
-        for (spatial, (axis, &tap)) in (2..).zip(axes.iter().zip(tap.slice())) {
-            index[spatial] = axis.index(at[spatial], tap, x.shape()[spatial])?;
-        }
-        Some(x[index])
-    })
+fn pointwise(functions: &Functions, mut x: ArrayD<f64>) -> ArrayD<f64> {
+    x.zip_mut_with(functions, |x, steps| *x = scalar::evaluate(steps, *x));
+    x
 }

@@ -5,7 +5,7 @@
 mod batch;
 pub mod compose;
 mod dump;
-mod evaluate;
+pub(crate) mod evaluate;
 mod fuse;
 mod layers;
 mod op;

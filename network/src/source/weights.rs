@@ -1,5 +1,6 @@
 //! Weight matrices, and the recovery of their integer codes from their values.
 
+use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, ArrayView2};
 
 use crate::integer::Range;
@@ -21,6 +22,10 @@ const BARE_LIMIT: f64 = 65536.0;
 /// Up to here, a few float32 roundings cannot make one grid look like another.
 const ROUNDED_LIMIT: f64 = 4096.0;
 const CODE_LIMIT: f64 = -(i32::MIN as f64);
+/// Bits of evidence: what a weight that fits a grid gives, what a row gives by chance, and enough.
+const MATCHED_BITS: f64 = 22.0;
+const ROW_BITS: f64 = 4.0;
+const CONVINCING_BITS: f64 = 6.0;
 
 impl Weights {
     /// Finds codes and a scale for each row, if there are any. `quantised` says that a quantiser
@@ -41,6 +46,9 @@ impl Weights {
         let mut codes = Array2::from_shape_fn(values.dim(), |(row, column)| {
             (values[[row, column]] / scales[row]).round() as i32
         });
+        if !vouched && is_coincidence(&codes) {
+            return Self::Float(values.to_owned());
+        }
         share_scale(&mut codes, &mut scales);
         Self::Quantised { codes, scales }
     }
@@ -64,16 +72,27 @@ impl Weights {
         }
     }
 
-    /// One row times `x`. Scaling last keeps the sum exact for all but the widest codes.
-    pub(super) fn dot(&self, row: usize, x: &[f64]) -> f64 {
+    /// What the codes stand for.
+    pub fn values(&self) -> Array2<f64> {
         match self {
             Self::Quantised { codes, scales } => {
-                let terms = codes.row(row).into_iter().zip(x);
-                terms.map(|(&code, x)| f64::from(code) * x).sum::<f64>() * scales[row]
+                Array2::from_shape_fn(codes.dim(), |at| f64::from(codes[at]) * scales[at.0])
             }
-            Self::Float(values) => values.row(row).dot(&ArrayView1::from(x)),
+            Self::Float(values) => values.clone(),
         }
     }
+}
+
+/// Whether a few floats could well be this near such wide codes by chance: any two are in the
+/// ratio of some 12-bit numbers.
+fn is_coincidence(codes: &Array2<i32>) -> bool {
+    let evidence = codes.rows().into_iter().filter_map(|row| {
+        let sizes = row.iter().map(|code| code.unsigned_abs()).filter(|&size| size > 0);
+        let sizes = sizes.unique().take(8).collect_vec();
+        let (count, bits) = (sizes.len() as f64, f64::from(*sizes.iter().max()?).log2());
+        (count > 1.0).then_some((count - 1.0) * MATCHED_BITS - count * bits - ROW_BITS)
+    });
+    range(codes.iter()).width() > 8 && evidence.sum::<f64>() < CONVINCING_BITS
 }
 
 /// Gives every row the same scale if that widens nothing, so that a row whose codes happen to have

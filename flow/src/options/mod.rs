@@ -1,27 +1,29 @@
 //! What a user asks for, on the command line or in `hdlgen.toml`.
 
+mod budget;
+mod shapes;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use boards::{Board, Family, Shell};
+use boards::{Board, Shell};
 use itertools::Itertools;
-use lowering::{Goal, LayerOptions, Request};
-use network::Diagnostic;
-use primitives::Resources;
+use lowering::{Block, Blocks, Goal, LayerOptions, Request};
+use network::quantise::Bits;
+use network::{Custom, Diagnostic};
 use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use toml::de::{DeTable, DeValue};
+
+pub use budget::Budget;
+pub use shapes::InputShapes;
 
 use crate::{Result, files, refuse};
 
 const PROJECT_FILE: &str = "hdlgen.toml";
 const DEFAULT_OUTPUT: &str = "design";
-/// Designs that fill more of a board than this seldom route at speed.
-const DEFAULT_PERCENT: f64 = 80.0;
-/// An iCE40's LUT and flip-flop share a cell, and pair up only if one feeds just the other. A design
-/// that spends its whole budget of both must still leave the placer room.
-const ICE40_FASTEST_PERCENT: f64 = 40.0;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     pub model: Option<PathBuf>,
@@ -32,6 +34,8 @@ pub struct Options {
     pub name: Option<String>,
     pub cycles: Option<u64>,
     pub fps: Option<f64>,
+    /// In cycles. It may join `cycles` or `fps`.
+    pub latency: Option<u64>,
     pub fastest: bool,
     /// In MHz.
     pub clock: Option<f64>,
@@ -39,16 +43,32 @@ pub struct Options {
     pub baud: Option<u32>,
     pub budget: Budget,
     pub layers: BTreeMap<String, LayerOptions>,
+    /// Samples for the quantiser, on which the error is measured too.
+    pub calibrate: Option<PathBuf>,
+    pub bits: Option<Bits>,
+    /// A project file has these in `[layers]`.
+    #[serde(skip)]
+    pub layer_bits: BTreeMap<String, Bits>,
+    /// As a share of an output's largest magnitude.
+    #[serde(alias = "max-error")]
+    pub max_error: Option<f64>,
+    /// The share of hidden channels to remove.
+    pub prune: Option<f64>,
+    #[serde(alias = "top-k")]
+    pub top_k: Option<usize>,
+    /// Tensors or layers at which the model ends.
+    pub outputs: Vec<String>,
+    #[serde(alias = "input-shape")]
+    pub input_shape: InputShapes,
+    #[serde(skip)]
+    pub custom: Vec<CustomLayer>,
 }
 
-/// Limits on any of the resources.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Budget {
-    pub lut: Option<f64>,
-    pub ff: Option<f64>,
-    pub dsp: Option<f64>,
-    pub bram: Option<f64>,
+/// An operator that a user of the library implements, in software and in hardware.
+#[derive(Clone, Debug)]
+pub struct CustomLayer {
+    pub operator: Custom,
+    pub block: Block,
 }
 
 /// Options with every default filled in and every value checked.
@@ -57,6 +77,7 @@ pub(crate) struct Target {
     pub clock_mhz: f64,
     pub shell: Option<Shell>,
     pub request: Request,
+    pub blocks: Blocks,
 }
 
 impl Options {
@@ -78,7 +99,9 @@ impl Options {
 
     /// Reads a project file, whose paths are relative to it.
     pub fn load(file: &Path) -> Result<Self> {
-        let options: Self = toml::from_str(&files::read_text(file)?).map_err(|error| {
+        let text = files::read_text(file)?;
+        let options = Self::parse(&text).map_err(|mut error| {
+            error.set_input(Some(&text));
             Diagnostic::new(
                 format!("{}: {}", file.display(), error.to_string().trim_end()),
                 "`hdlgen emit --help` lists the keys",
@@ -92,16 +115,41 @@ impl Options {
         Ok(Self {
             board: options.board.as_ref().map(board),
             model: options.model.as_ref().map(|model| folder.join(model)),
+            calibrate: options.calibrate.as_ref().map(|samples| folder.join(samples)),
             output: Some(folder.join(options.folder())),
             ..options
         })
     }
 
+    /// A layer's `bits` are the quantiser's, and its other keys the planner's.
+    fn parse(text: &str) -> std::result::Result<Self, toml::de::Error> {
+        let (mut root, mut layer_bits) = (DeTable::parse(text)?, BTreeMap::new());
+        if let Some(DeValue::Table(layers)) =
+            root.get_mut().get_mut("layers").map(|it| it.get_mut())
+        {
+            for (name, layer) in layers.iter_mut() {
+                if let DeValue::Table(keys) = layer.get_mut()
+                    && let Some(bits) = keys.remove("bits")
+                {
+                    layer_bits.insert(
+                        name.get_ref().to_string(),
+                        Bits::deserialize(bits.into_deserializer())?,
+                    );
+                }
+            }
+        }
+        let mut options = Self::deserialize(toml::de::Deserializer::from(root))?;
+        options.layers.retain(|name, rest| {
+            !layer_bits.contains_key(name) || *rest != LayerOptions::default()
+        });
+        Ok(Self { layer_bits, ..options })
+    }
+
     /// These options, with `defaults` for those that they leave open. A goal replaces any goal.
     #[must_use]
     pub fn or(self, defaults: Self) -> Self {
-        let has_goal = self.cycles.is_some() || self.fps.is_some() || self.fastest;
-        let &Self { cycles, fps, fastest, .. } = if has_goal { &self } else { &defaults };
+        let has_goal = self.cycles.or(self.latency).is_some() || self.fps.is_some() || self.fastest;
+        let &Self { cycles, fps, latency, fastest, .. } = if has_goal { &self } else { &defaults };
         Self {
             model: self.model.or(defaults.model),
             board: self.board.or(defaults.board),
@@ -109,6 +157,7 @@ impl Options {
             name: self.name.or(defaults.name),
             cycles,
             fps,
+            latency,
             fastest,
             clock: self.clock.or(defaults.clock),
             baud: self.baud.or(defaults.baud),
@@ -119,7 +168,31 @@ impl Options {
                 bram: self.budget.bram.or(defaults.budget.bram),
             },
             layers: defaults.layers.into_iter().chain(self.layers).collect(),
+            calibrate: self.calibrate.or(defaults.calibrate),
+            bits: self.bits.or(defaults.bits),
+            layer_bits: defaults.layer_bits.into_iter().chain(self.layer_bits).collect(),
+            max_error: self.max_error.or(defaults.max_error),
+            prune: self.prune.or(defaults.prune),
+            top_k: self.top_k.or(defaults.top_k),
+            outputs: if self.outputs.is_empty() { defaults.outputs } else { self.outputs },
+            input_shape: if self.input_shape.0.is_empty() {
+                defaults.input_shape
+            } else {
+                self.input_shape
+            },
+            custom: if self.custom.is_empty() { defaults.custom } else { self.custom },
         }
+    }
+
+    /// Whether any option has a say in the integer graph.
+    pub(crate) fn changes_model(&self) -> bool {
+        self.calibrate.is_some()
+            || self.bits.is_some()
+            || self.max_error.or(self.prune).is_some()
+            || self.top_k.is_some()
+            || !(self.layer_bits.is_empty()
+                && self.outputs.is_empty()
+                && self.input_shape.0.is_empty())
     }
 
     pub fn folder(&self) -> &Path {
@@ -163,10 +236,22 @@ impl Options {
             technology: board.family.technology(),
             layers: self.layers.clone(),
         };
-        Ok(Target { board, clock_mhz, shell, request })
+        let blocks = self.custom.iter().map(|it| (it.operator.operator.clone(), it.block.clone()));
+        Ok(Target { board, clock_mhz, shell, request, blocks: blocks.collect() })
     }
 
     fn goal(&self, clock_mhz: f64) -> Result<Goal> {
+        let rate = self.rate(clock_mhz)?;
+        let Some(latency) = self.latency else { return Ok(rate) };
+        positive("latency", latency as f64)?;
+        match rate {
+            Goal::Fastest => refuse("more than one goal is given", "keep `latency` or `fastest`"),
+            Goal::Cycles(cycles) => Ok(Goal::Latency { latency, interval: Some(cycles) }),
+            _ => Ok(Goal::Latency { latency, interval: None }),
+        }
+    }
+
+    fn rate(&self, clock_mhz: f64) -> Result<Goal> {
         match (self.cycles, self.fps, self.fastest) {
             (None, None, false) => Ok(Goal::Balanced),
             (None, None, true) => Ok(Goal::Fastest),
@@ -226,57 +311,14 @@ fn positive(name: &str, value: f64) -> Result<f64> {
     refuse(format!("`{name}` is {value}"), "give a number above zero")
 }
 
-impl Budget {
-    fn within(self, board: &Board, is_spent: bool) -> Result<Resources> {
-        let logic = if is_spent && board.family == Family::Ice40 {
-            ICE40_FASTEST_PERCENT
-        } else {
-            DEFAULT_PERCENT
-        };
-        let limit = |asked: Option<f64>, (name, capacity): (&str, f64), percent: f64| match asked {
-            None => Ok((capacity * percent / 100.0).floor()),
-            Some(asked) if (0.0..=capacity).contains(&asked) => Ok(asked),
-            Some(asked) => refuse(
-                format!("the budget is {name}={asked}, but {} has {capacity}", board.name),
-                format!("give a budget from 0 to {capacity}, or choose a larger board"),
-            ),
-        };
-        let [lut, ff, dsp, bram] = board.capacity.named();
-        Ok(Resources {
-            lut: limit(self.lut, lut, logic)?,
-            ff: limit(self.ff, ff, logic)?,
-            dsp: limit(self.dsp, dsp, DEFAULT_PERCENT)?,
-            bram: limit(self.bram, bram, DEFAULT_PERCENT)?,
-        })
-    }
-}
-
-/// Reads the form `lut=20000,dsp=400`.
-impl FromStr for Budget {
-    type Err = String;
-
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
-        let mut limits = toml::Table::new();
-        for part in text.split(',') {
-            let limit = part.split_once('=').and_then(|(name, value)| {
-                Some((name.trim().to_lowercase(), value.trim().parse::<f64>().ok()?))
-            });
-            let (name, value) =
-                limit.ok_or(format!("expected a limit like dsp=400, found {part:?}"))?;
-            if limits.insert(name.clone(), value.into()).is_some() {
-                return Err(format!("`{name}` is given twice"));
-            }
-        }
-        limits.try_into().map_err(|error| error.message().to_owned())
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use primitives::Resources;
+
     use super::*;
 
     fn options(text: &str) -> Options {
-        toml::from_str(&format!("board = 'pynq-z2'\n{text}")).unwrap()
+        Options::parse(&format!("board = 'pynq-z2'\n{text}")).unwrap()
     }
 
     #[test]
@@ -290,9 +332,31 @@ mod tests {
     }
 
     #[test]
+    fn a_latency_may_join_a_rate_and_replaces_the_projects() {
+        let goal = |options: Options| options.target().unwrap().request.goal;
+        let both = options("latency = 40\ncycles = 9");
+        assert_eq!(goal(both.clone()), Goal::Latency { latency: 40, interval: Some(9) });
+        let line = Options { latency: Some(12), ..Options::default() };
+        assert_eq!(goal(line.or(both)), Goal::Latency { latency: 12, interval: None });
+    }
+
+    #[test]
+    fn shapes_are_read_in_every_spelling() {
+        for (name, text) in
+            [("", "'1,3,8'"), ("", "[1, 3, 8]"), ("x", "'x=1x3x8'"), ("x", "{ x = [1, 3, 8] }")]
+        {
+            let shapes = options(&format!("input_shape = {text}")).input_shape.0;
+            assert_eq!(shapes, [(name.into(), vec![1, 3, 8])].into());
+        }
+        assert!(["", "3x0", "x=", "3,-1"].iter().all(|text| text.parse::<InputShapes>().is_err()));
+    }
+
+    #[test]
     fn senseless_options_are_refused() {
         let cases = [
             ("cycles = 0", "`cycles` is 0"),
+            ("latency = 0", "`latency` is 0"),
+            ("latency = 9\nfastest = true", "more than one goal"),
             ("clock = nan", "`clock` is NaN"),
             ("fps = 2e8", "more than one a clock at 100 MHz"),
             ("cycles = 9\nfastest = true", "more than one goal"),

@@ -1,0 +1,131 @@
+//! How far one network's results are from another's.
+
+use std::collections::BTreeMap;
+
+use itertools::{Itertools, izip};
+use ndarray::{ArrayD, ArrayViewD};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::graph::{all_nodes, is_view, macs};
+use crate::integer::Fold;
+use crate::samples::{self, Samples};
+use crate::source::{Network, NodeId, Op};
+
+/// Measuring takes at most about this many multiply-accumulates, and at least that many samples.
+const MEASURED_MACS: usize = 1 << 31;
+const MEASURED_SAMPLES: std::ops::RangeInclusive<usize> = 8..=2000;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TensorError {
+    pub name: String,
+    /// The largest difference, as a share of the source's largest magnitude. Of labels, the share
+    /// that differ.
+    pub error: f64,
+    /// The root of the mean squared difference, as a share of that of the source's values.
+    pub rms: f64,
+    pub holds_labels: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    peak: f64,
+    worst: f64,
+    energy: f64,
+    noise: f64,
+    count: usize,
+    different: usize,
+}
+
+impl Tally {
+    fn of<'a>(pairs: impl Iterator<Item = (&'a f64, &'a f64)>) -> Self {
+        let each = pairs.map(|(&expected, &found)| Self {
+            peak: expected.abs(),
+            worst: (found - expected).abs(),
+            energy: expected * expected,
+            noise: (found - expected).powi(2),
+            count: 1,
+            different: usize::from(found != expected),
+        });
+        each.fold(Self::default(), Self::plus)
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            peak: self.peak.max(other.peak),
+            worst: self.worst.max(other.worst),
+            energy: self.energy + other.energy,
+            noise: self.noise + other.noise,
+            count: self.count + other.count,
+            different: self.different + other.different,
+        }
+    }
+
+    fn error(self, network: &Network, id: NodeId) -> TensorError {
+        let share = |part: f64, whole: f64| if whole > 0.0 { part / whole } else { part };
+        let holds_labels = holds_labels(network, id);
+        let different = share(self.different as f64, self.count as f64);
+        TensorError {
+            name: network[id].name.clone(),
+            error: if holds_labels { different } else { share(self.worst, self.peak) },
+            rms: if holds_labels { different } else { share(self.noise, self.energy).sqrt() },
+            holds_labels,
+        }
+    }
+}
+
+/// Whether a node yields places, as an ArgMax does.
+pub fn holds_labels(network: &Network, mut id: NodeId) -> bool {
+    while matches!(network[id].op, Op::Output) || is_view(&network[id].op) {
+        id = network.operands(id)[0];
+    }
+    matches!(network[id].op, Op::Fold { fold: Fold::Places(_), .. })
+}
+
+/// As many of the samples as the network can be measured on quickly.
+pub fn affordable(network: &Network, samples: &Samples) -> Samples {
+    let work: usize = all_nodes(network).iter().map(|(_, node, runs)| macs(node) * runs).sum();
+    let most = MEASURED_MACS / work.max(1);
+    samples::thinned(samples, most.clamp(*MEASURED_SAMPLES.start(), *MEASURED_SAMPLES.end()))
+}
+
+/// For each output of `source`.
+pub fn output_errors(source: &Network, expected: &Samples, found: &Samples) -> Vec<TensorError> {
+    let outputs = izip!(source.outputs(), expected, found);
+    outputs.map(|(id, a, b)| Tally::of(a.iter().zip(b)).error(source, id)).collect()
+}
+
+/// For each node of the model whose result both networks have, in one shape.
+pub fn layer_errors(source: &Network, quantised: &Network, samples: &Samples) -> Vec<TensorError> {
+    // The last part of a node holds its result.
+    let ends = |network: &Network| -> BTreeMap<_, _> {
+        let key = |id: NodeId| (network[id].name.clone(), network[id].operator.clone());
+        network.order().map(|id| (key(id), id)).collect()
+    };
+    let theirs = ends(quantised);
+    let pairs = ends(source).into_iter().filter_map(|(key, id)| Some((id, *theirs.get(&key)?)));
+    let pairs: BTreeMap<_, _> =
+        pairs.filter(|&(a, b)| source[a].shape == quantised[b].shape).collect();
+    let tally = |(_, inputs): (usize, Vec<ArrayViewD<f64>>)| {
+        let mut expected = BTreeMap::<NodeId, (NodeId, ArrayD<f64>)>::new();
+        source.evaluate_batch(&inputs, &[], &mut |event| {
+            if let &[id] = event.path
+                && let Some(&twin) = pairs.get(&id)
+            {
+                expected.insert(twin, (id, event.result.clone()));
+            }
+        });
+        let mut tallies = BTreeMap::new();
+        quantised.evaluate_batch(&inputs, &[], &mut |event| {
+            if let [twin] = event.path
+                && let Some((id, expected)) = expected.remove(twin)
+            {
+                tallies.insert(id, Tally::of(expected.iter().zip(event.result)));
+            }
+        });
+        tallies
+    };
+    let batches: Vec<_> = source.batches(samples).map(tally).collect();
+    let total = |id| batches.iter().map(|batch| batch[id]).fold(Tally::default(), Tally::plus);
+    pairs.keys().map(|id| total(id).error(source, *id)).collect_vec()
+}

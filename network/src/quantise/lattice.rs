@@ -1,0 +1,147 @@
+//! The grid that an input's samples already lie on, as pixels and converters' codes do.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use ndarray::Array2;
+
+use super::Bits;
+use super::grid::saturate;
+use crate::Format;
+use crate::integer::Range;
+use crate::scalar::{self, Step};
+use crate::source::Quantiser;
+use crate::source::compose::along;
+
+/// Fewer distinct values could be any values.
+const EVIDENCE: usize = 16;
+/// How far, in steps, rounding in the file may have moved a value.
+const TOLERANCE: f64 = 0.125;
+/// Up to this many channels may each have been normalised in their own way.
+const MOST_CHANNELS: usize = 16;
+
+/// One grid for each index of an axis, or one for all.
+#[derive(Clone, Debug)]
+pub struct Lattice {
+    axis: usize,
+    rank: usize,
+    ladders: Vec<Ladder>,
+}
+
+/// The samples take values `first + step * n`, for `n` up to `rungs`.
+#[derive(Clone, Copy, Debug)]
+struct Ladder {
+    first: f64,
+    step: f64,
+    rungs: i64,
+    /// Whether they heap up on the first, as they do at the end of a range.
+    has_floor: bool,
+    /// The code of the first, if code 0 stands for zero.
+    first_code: Option<i64>,
+}
+
+impl Lattice {
+    /// `samples` has one tensor of this shape a row.
+    pub fn find(samples: &Array2<f64>, shape: &[usize]) -> Option<Self> {
+        let rank = shape.len();
+        if let Some(ladder) = Ladder::find(samples.iter()) {
+            return Some(Self { axis: 0, rank: 1.min(rank), ladders: vec![ladder] });
+        }
+        let axes = [1, rank.saturating_sub(1)].into_iter().filter(|_| rank > 2);
+        axes.filter(|&axis| (2..=MOST_CHANNELS).contains(&shape[axis])).find_map(|axis| {
+            let inner: usize = shape[axis + 1..].iter().product();
+            let ladders = (0..shape[axis]).map(|channel| {
+                let values = samples.iter().enumerate();
+                Ladder::find(
+                    values.filter(|(n, _)| n / inner % shape[axis] == channel).map(|it| it.1),
+                )
+            });
+            Some(Self { axis, rank, ladders: ladders.collect::<Option<_>>()? })
+        })
+    }
+
+    pub fn quantiser(&self, bits: u32) -> Quantiser {
+        let natural = self.ladders.iter().map(|ladder| ladder.natural(bits)).collect_vec();
+        let codes =
+            natural.iter().map(|&(codes, _)| codes).reduce(Range::union).unwrap_or_default();
+        let functions = |steps: &dyn Fn(f64, f64) -> Vec<Step>| {
+            let each = self.ladders.iter().zip(&natural);
+            let each =
+                each.map(|(ladder, &(_, offset))| scalar::effective(steps(ladder.step, offset)));
+            let functions = along(each, self.axis, self.rank);
+            if self.rank == 0 { functions.remove_axis(ndarray::Axis(0)) } else { functions }
+        };
+        Quantiser {
+            encode: functions(&|step, offset| {
+                [&[Step::Add(-offset), Step::Div(step)], &saturate(codes)[..]].concat()
+            }),
+            decode: functions(&|step, offset| vec![Step::Mul(step), Step::Add(offset)]),
+            format: Some(Format::Integer(codes)),
+        }
+    }
+}
+
+impl Ladder {
+    fn find<'a>(values: impl Iterator<Item = &'a f64>) -> Option<Self> {
+        let mut counts = HashMap::<u64, usize>::new();
+        for (count, value) in values.dedup_with_count() {
+            *counts.entry((value + 0.0).to_bits()).or_default() += count;
+            if counts.len() > 1 << Bits::WIDEST {
+                return None;
+            }
+        }
+        let values = counts.keys().map(|&bits| f64::from_bits(bits)).sorted_by(f64::total_cmp);
+        let values = Some(values.collect_vec()).filter(|values| values.len() >= EVIDENCE)?;
+        // Short gaps first, so that the step is known well enough by the time of the long ones.
+        let gaps = values.iter().tuple_windows().map(|(a, b)| b - a).sorted_by(f64::total_cmp);
+        let (span, rungs) = gaps
+            .map(|gap| (gap, 1.0))
+            .reduce(|(span, rungs), (gap, _)| (span + gap, rungs + (gap * rungs / span).round()))?;
+        let deviation = |first: f64, step: f64| {
+            let rungs = values.iter().map(|value| (value - first) / step);
+            rungs.map(|rung| (rung - rung.round()).abs()).fold(0.0, f64::max)
+        };
+        let (first, step) = (values[0], span / rungs);
+        let found = deviation(first, step);
+        if rungs >= f64::from(1 << Bits::WIDEST) || found > TOLERANCE {
+            return None;
+        }
+        // The round numbers that these stand for, if those fit about as well.
+        let fits = |first, step| deviation(first, step) <= (2.0 * found + 1e-3).min(TOLERANCE);
+        let round = if step < 1.0 { step.recip().round().recip() } else { step.round() };
+        let is_round = (round / step - 1.0).abs() * rungs < 0.5 && fits(first, round);
+        let step = if is_round { round } else { step };
+        let count = |value: f64| counts[&value.to_bits()];
+        Some(Self {
+            first,
+            step,
+            rungs: rungs as i64,
+            has_floor: count(first) > count(values[1]) + count(values[2]),
+            first_code: fits(0.0, step).then(|| (first / step).round() as i64),
+        })
+    }
+
+    /// All the codes that the source of such samples is likely to have, and the value of code 0.
+    fn natural(self, bits: u32) -> (Range, f64) {
+        let seen = Range::between(0, self.rungs);
+        let is_full = |codes: Range| codes == Range::of_width(codes.width(), codes.min < 0);
+        // Converters and image formats have even widths.
+        let widened = |codes: Range| match is_full(codes) {
+            true => codes,
+            false => {
+                Range::of_width(codes.width().next_multiple_of(2).max(bits.min(8)), codes.min < 0)
+            }
+        };
+        let from_zero = self.first_code.map(|first| Range::between(first, first + self.rungs));
+        let from_zero = from_zero
+            .filter(|&codes| codes.width() <= Bits::WIDEST && (is_full(codes) || !is_full(seen)));
+        if let Some(codes) = from_zero {
+            return (widened(codes), 0.0);
+        }
+        // The codes that were not seen may lie at either end.
+        let top = widened(seen).max;
+        let below = if self.has_floor { 0 } else { top - self.rungs };
+        let below = below.min(i64::from(u16::MAX) - top);
+        (Range::between(0, top + below), self.first - below as f64 * self.step)
+    }
+}
