@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use network::integer::{Graph, Map, Node, NodeId, Op, Range};
+use network::scalar::{self, Step};
 use petgraph::Direction;
 use petgraph::visit::EdgeRef;
 
@@ -47,6 +48,21 @@ pub fn bypass(graph: &mut Graph, id: NodeId) -> Node {
     graph.dag.remove_node(id).expect("the node is in the graph")
 }
 
+/// Removes every node on which no output depends, but for the inputs.
+pub fn remove_unread(graph: &mut Graph) {
+    for id in graph.order().into_iter().rev() {
+        let is_port = matches!(graph[id].op, Op::Input(_) | Op::Output(_));
+        if !is_port && graph.readers(id).is_empty() {
+            graph.dag.remove_node(id);
+        }
+    }
+}
+
+/// Notes that a node does the work of these source nodes too.
+pub fn credit(node: &mut Node, sources: &[String]) {
+    node.sources = node.sources.iter().chain(sources).unique().cloned().collect();
+}
+
 fn redirect(graph: &mut Graph, from: NodeId, to: NodeId) {
     let edges = graph.dag.edges_directed(from, Direction::Outgoing);
     for (edge, reader, position) in edges.map(|e| (e.id(), e.target(), *e.weight())).collect_vec() {
@@ -59,6 +75,16 @@ fn redirect(graph: &mut Graph, from: NodeId, to: NodeId) {
 pub fn affine(terms: impl IntoIterator<Item = (i64, i64)>) -> Map {
     let (gain, offset) = terms.into_iter().unzip();
     Map::Affine { gain, offset }
+}
+
+/// One channel's function as steps.
+pub fn steps(map: &Map, channel: usize) -> Vec<Step> {
+    match map {
+        Map::Steps(steps) => steps[channel].clone(),
+        Map::Affine { gain, offset } => {
+            scalar::effective([Step::Mul(gain[channel] as f64), Step::Add(offset[channel] as f64)])
+        }
+    }
 }
 
 /// The `(gain, offset)` that turns a range upside down, if asked to. It is its own inverse, and it

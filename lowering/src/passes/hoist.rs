@@ -39,11 +39,15 @@ impl Hoist {
         let (Op::Reduce(Reduce::Max), Op::Map(function)) = (&graph[pool].op, &graph[map].op) else {
             return None;
         };
-        let channels = graph[pool].ranges.iter().enumerate();
+        let source = operand(graph, operand(graph, pool));
+        // The map is about to meet the codes that lose, too.
+        let channels = graph[source].ranges.iter().enumerate();
+        if !channels.clone().all(|(c, &x)| function.is_monotone(c, x)) {
+            return None;
+        }
         let falls = channels
             .map(|(c, x)| function.apply(c, x.min) > function.apply(c, x.max))
             .collect_vec();
-        let source = operand(graph, operand(graph, pool));
         let merges = matches!(graph[source].op, Op::Map(_))
             && sole_reader(graph, source).is_some()
             && !falls.contains(&true);

@@ -1,17 +1,21 @@
 //! From the source graph to the integer graph: one translation, then rewrites of its result.
 
 mod edit;
+mod forms;
 mod hoist;
 mod merge;
 mod ports;
 mod prune;
 mod ranges;
+mod runs;
 mod straighten;
 mod streamline;
 
 use itertools::Itertools;
 use network::integer::Graph;
 use network::{Diagnostic, Diagnostics, Network};
+
+pub use streamline::error_bound;
 
 pub struct Pass {
     pub name: &'static str,
@@ -65,12 +69,22 @@ pub fn lower_through(network: &Network, pass: &str) -> Result<Graph, Diagnostics
 
 fn run(passes: &[Pass], network: &Network) -> Result<Graph, Diagnostics> {
     let mut graph = Graph::default();
-    for pass in passes {
-        (pass.run)(network, &mut graph)?;
-        ranges::analyse(&mut graph).and_then(|()| graph.verify()).map_err(|broken| Diagnostic {
-            node: broken.node,
-            ..Diagnostic::internal(format!("after {}, {}", pass.name, broken.cause))
-        })?;
-    }
+    passes.iter().try_for_each(|pass| pass.apply(network, &mut graph))?;
     Ok(graph)
+}
+
+/// Applies every pass after the translation.
+fn rewrite(network: &Network, graph: &mut Graph) -> Result<(), Diagnostics> {
+    PASSES[1..].iter().try_for_each(|pass| pass.apply(network, graph))
+}
+
+impl Pass {
+    fn apply(&self, network: &Network, graph: &mut Graph) -> Result<(), Diagnostics> {
+        (self.run)(network, graph)?;
+        let checked = ranges::analyse(graph).and_then(|()| graph.verify());
+        Ok(checked.map_err(|broken| Diagnostic {
+            node: broken.node,
+            ..Diagnostic::internal(format!("after {}, {}", self.name, broken.cause))
+        })?)
+    }
 }

@@ -1,16 +1,17 @@
 //! Removes channels that are constant or unread.
 //!
-//! Every operation but a matrix product keeps channels apart, so the products cut the graph into
+//! Most operations but a full matrix product keep channels apart, so the products cut the graph into
 //! regions that each carry one set of channels. A window repeats that set once for each tap, and an
 //! unflatten's operand once for each pixel, so channel `c` of any node is channel `c % n` of its
 //! region's `n`. A channel leaves a whole region at once, which keeps forks and joins in step.
+//! A region keeps all its channels if a port carries them, or if some other operation mixes them.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use ndarray::Axis;
+use ndarray::{Array2, Axis};
 use network::Diagnostic;
-use network::integer::{Graph, Map, MatVec, NodeId, Op, Range};
+use network::integer::{Graph, Groups, Map, MatVec, NodeId, Op, Range};
 use petgraph::unionfind::UnionFind;
 use petgraph::visit::{EdgeRef, IntoEdgeReferences, NodeIndexable};
 
@@ -40,7 +41,7 @@ impl Regions {
         let mut membership = UnionFind::new(graph.dag.node_bound());
         let mut operands = BTreeMap::new();
         for edge in graph.dag.edge_references() {
-            if matches!(graph[edge.target()].op, Op::MatVec(_)) {
+            if full_product(graph, edge.target()).is_some() {
                 operands.insert(edge.target(), edge.source());
             } else {
                 membership.union(edge.source(), edge.target());
@@ -59,16 +60,35 @@ impl Regions {
     }
 }
 
-/// A channel lives if a product gives it some weight where it varies, or if a port carries it.
+fn full_product(graph: &Graph, id: NodeId) -> Option<&Array2<i32>> {
+    match &graph[id].op {
+        Op::MatVec(MatVec { weights, groups: None }) => Some(weights),
+        _ => None,
+    }
+}
+
+/// Whether a node can do without any one of its channels.
+fn can_lose_channels(graph: &Graph, id: NodeId) -> bool {
+    match &graph[id].op {
+        Op::Window(_) | Op::Unflatten { .. } | Op::Map(_) | Op::Reduce(_) => true,
+        Op::MatVec(MatVec { weights, groups }) => {
+            groups.is_none_or(|groups| groups == Groups { count: weights.nrows(), channels: 1 })
+        }
+        Op::Combine(_) => graph.operands(id).iter().map(|&x| graph[x].shape).all_equal(),
+        _ => false,
+    }
+}
+
+/// A channel lives if a product gives it some weight where it varies.
 fn live_channels(graph: &Graph, region: &[NodeId]) -> Vec<bool> {
-    if region.iter().any(|&id| matches!(graph[id].op, Op::Input(_) | Op::Output(_))) {
+    if !region.iter().all(|&id| can_lose_channels(graph, id)) {
         return vec![true];
     }
     let count = region.iter().map(|&id| graph[id].shape.channels).fold(0, num_integer::gcd);
     let mut live = vec![false; count];
     for &id in region {
         for reader in graph.readers(id) {
-            let Op::MatVec(MatVec { weights, .. }) = &graph[reader].op else { continue };
+            let Some(weights) = full_product(graph, reader) else { continue };
             for (column, range) in graph[id].ranges.iter().enumerate() {
                 live[column % count] |=
                     range.span() > 0 && weights.column(column).iter().any(|&weight| weight != 0);
@@ -94,6 +114,10 @@ fn prune_node(graph: &mut Graph, id: NodeId, regions: &Regions) {
         Op::Map(Map::Steps(steps)) => *steps = select(steps, &kept),
         Op::Map(Map::Affine { gain, offset }) => {
             (*gain, *offset) = (select(gain, &kept), select(offset, &kept));
+        }
+        Op::MatVec(MatVec { weights, groups: Some(groups) }) if kept.len() < weights.nrows() => {
+            *weights = weights.select(Axis(0), &kept).as_standard_layout().into_owned();
+            groups.count = kept.len();
         }
         _ => {}
     }

@@ -4,8 +4,8 @@
 use network::integer::{Map, Range};
 use network::scalar::{self, Rounding, Step};
 
-/// Up to this span every code is tried; past it, only a proof will do.
-const ENUMERATED: u64 = 1 << 12;
+/// Up to this span every code may be tried; past it, only a proof will do.
+const ENUMERATED: u64 = 1 << 16;
 
 /// Each channel's `(gain, offset)`, if the map equals them on these ranges.
 pub fn straighten(map: &Map, operand: &[Range]) -> Option<Vec<(i64, i64)>> {
@@ -16,11 +16,11 @@ pub fn straighten(map: &Map, operand: &[Range]) -> Option<Vec<(i64, i64)>> {
         let gain = if span == 0 { 1 } else { (last - first) / span };
         let offset = first.checked_sub(gain.checked_mul(range.min)?)?;
         let on_line = |x: i64| first + gain * (x - range.min);
-        let is_straight = |steps: &[Step]| match range.span() {
-            _ if first == last => true,
-            ..=ENUMERATED => (range.min..range.max)
-                .all(|x| scalar::evaluate(steps, x as f64) == on_line(x) as f64),
-            _ => never_bends(steps, range),
+        let is_straight = |steps: &[Step]| {
+            let is_on_line = |x: i64| scalar::evaluate(steps, x as f64) == on_line(x) as f64;
+            first == last && map.is_monotone(channel, range)
+                || span > 0 && never_bends(steps, range)
+                || range.span() <= ENUMERATED && (range.min..range.max).all(is_on_line)
         };
         let holds = on_line(range.max) == last
             && match map {

@@ -1,7 +1,10 @@
 //! The passes, each case checked against the float64 evaluation of its source graph.
 
 mod damage;
+#[path = "../graphs/mod.rs"]
+mod graphs;
 mod ports;
+mod properties;
 mod refusals;
 mod rewrites;
 mod streamline;
@@ -9,7 +12,7 @@ mod streamline;
 use itertools::{Itertools, izip};
 use ndarray::ArrayD;
 use network::Network;
-use network::integer::{Graph, Op, Reference};
+use network::integer::{Combine, Graph, Op, Reduce, Reference};
 use network::onnx::builder::{Model, Quant, Tensor};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -44,8 +47,12 @@ fn lowered_on(model: &Model, mut draw: impl FnMut(&mut ChaCha8Rng) -> f64) -> Gr
     hdlgen_lowering::lower(&network).unwrap()
 }
 
-/// The outputs match, and every code lies in its proven range.
 fn assert_agrees(network: &Network, graph: &Graph, inputs: &[ArrayD<f64>]) {
+    assert_within(0.0, network, graph, inputs);
+}
+
+/// The outputs match but for `error`, and every code lies in its proven range.
+fn assert_within(error: f64, network: &Network, graph: &Graph, inputs: &[ArrayD<f64>]) {
     let codes = izip!(graph.input_ports(), inputs)
         .map(|((port, range), values)| port.encode(values.as_slice().unwrap(), range));
     let tensors = Reference::new(graph).trace(&codes.collect_vec());
@@ -57,8 +64,8 @@ fn assert_agrees(network: &Network, graph: &Graph, inputs: &[ArrayD<f64>]) {
         izip!(&graph.outputs, graph.output_ports(), network.evaluate(inputs))
     {
         for (found, expected) in port.decode(&tensors[id]).into_iter().zip_eq(expected) {
-            let close = (found - expected).abs() <= 1e-12 * expected.abs().max(1.0);
-            assert!(close, "{found} is not {expected}, for {inputs:?} in\n{graph}");
+            let close = (found - expected).abs() <= error + 1e-12 * expected.abs().max(1.0);
+            assert!(close, "{found} is not {expected}, in\n{network}\n{graph}");
         }
     }
 }
@@ -98,9 +105,16 @@ fn kinds(graph: &Graph) -> String {
         Op::Unflatten { .. } => "unflatten",
         Op::MatVec(_) => "matvec",
         Op::Map(_) => "map",
-        Op::Reduce(_) => "max",
-        Op::Combine(_) => "add",
-        _ => "other",
+        Op::Reduce(Reduce::Max) => "max",
+        Op::Reduce(Reduce::Sum) => "sum",
+        Op::Combine(Combine::Add) => "add",
+        Op::Combine(Combine::Mul) => "mul",
+        Op::Combine(Combine::Max) => "greater",
+        Op::Fold(_) => "fold",
+        Op::Concat => "concat",
+        Op::Reorder(_) => "reorder",
+        Op::Recurrence(_) => "recurrence",
+        Op::Custom(_) => "custom",
     };
     graph.order().into_iter().map(kind).join(" ")
 }

@@ -109,7 +109,7 @@ impl MatVec {
 }
 
 /// A function from integer to integer, for each channel.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Map {
     /// Float64 steps whose result is always a whole number.

@@ -14,6 +14,18 @@ pub struct FixedFactor {
 }
 
 impl FixedFactor {
+    /// The factor of up to `bits` bits that is nearest to `value`. It rounds once.
+    pub fn near(value: f64, bits: u32) -> Self {
+        let exponent = value.abs().log2().floor().max(-1024.0) + 1.0;
+        let shift = (exponent + 31.0 - f64::from(bits)).clamp(-31.0, 30.0);
+        let multiplier = (value * (31.0 - shift).exp2()).round() as i32;
+        Self { multiplier, shift: shift as i32, rounds_twice: false }
+    }
+
+    pub fn value(self) -> f64 {
+        f64::from(self.multiplier) * f64::from(self.shift - 31).exp2()
+    }
+
     pub fn apply(self, x: f64) -> f64 {
         let product = i128::from(x as i64) * i128::from(self.multiplier);
         let half_up = |x: i128, bits: i32| (x + (1 << bits >> 1)) >> bits;

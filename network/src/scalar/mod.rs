@@ -1,6 +1,7 @@
 //! Functions of one number, each with its source format's exact float64 semantics.
 
 pub mod activation;
+mod classes;
 mod curve;
 mod fixed;
 mod survey;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+pub use classes::classes;
 pub use curve::Curve;
 pub use fixed::{FixedFactor, Table};
 pub use survey::Survey;
@@ -150,6 +152,15 @@ impl Step {
     /// Whether it is monotone on every operand.
     pub fn is_monotone(&self) -> bool {
         !matches!(self, Self::Curve(_) | Self::Table(_) | Self::Both(_))
+    }
+
+    /// Whether it only adds, multiplies or divides.
+    pub fn is_affine(&self) -> bool {
+        matches!(self, Self::Add(_) | Self::Mul(_) | Self::Div(_))
+    }
+
+    pub fn is_clamp(&self) -> bool {
+        matches!(self, Self::AtLeast(_) | Self::AtMost(_))
     }
 
     /// Whether its result is whole, whatever it is given.

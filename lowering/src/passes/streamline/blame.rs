@@ -1,18 +1,38 @@
 //! Refusals that arise at a sum, but whose cause and remedy lie at an earlier node.
 
-use std::iter::successors;
+use std::collections::{BTreeSet, VecDeque};
 
 use itertools::Itertools;
 use network::Diagnostic;
 use network::scalar::Step;
 use network::source::{Functions, Op, Weights};
 
-use super::Layer;
+use super::line::is_straight;
+use super::tensor::{Origin, Tensor};
+use super::{Translation, lookahead};
 
-impl Layer<'_> {
+impl Translation<'_> {
+    pub fn require_codes(&self, x: &Tensor) -> Result<(), Diagnostic> {
+        x.kinds.iter().try_for_each(|kind| match kind.origin {
+            Origin::Codes(_) | Origin::Padding => Ok(()),
+            Origin::Input(_) => Err(unquantised_input()),
+            Origin::Pool(pool) => Err(self.waiting_pools[pool].refusal.clone()),
+        })
+    }
+
+    pub fn curve_off_grid(&self) -> Diagnostic {
+        let bends = |op: &Op| matches!(op, Op::Pointwise(f) if !f.iter().all(|x| is_straight(x)));
+        let cause = format!(
+            "its values lie on no grid, so no integer codes can stand for them in {:?}",
+            self.name
+        );
+        let help = "put a quantiser after it";
+        Diagnostic::new(cause, help).at(self.culprit(bends).unwrap_or(self.name))
+    }
+
     pub fn clamp_off_grid(&self) -> Diagnostic {
-        let is_clamp = |step: &Step| matches!(step, Step::AtLeast(_) | Step::AtMost(_));
-        let clamps = |op: &Op| matches!(op, Op::Pointwise(f) if f.iter().flatten().any(is_clamp));
+        let clamps =
+            |op: &Op| matches!(op, Op::Pointwise(f) if f.iter().flatten().any(Step::is_clamp));
         let cause = format!(
             "it clamps at a value that is not on the grid of the others, so no integer code can \
              stand for them all in the sum of {:?}",
@@ -38,16 +58,25 @@ impl Layer<'_> {
     /// The nearest such node, back to the one that made an operand's codes.
     fn culprit(&self, is_guilty: impl Fn(&Op) -> bool) -> Option<&str> {
         let network = self.network;
-        let earlier = |&id: &_| match network[id].op {
-            Op::Pointwise(_) | Op::MaxPool(_) | Op::Reshape(_) | Op::Transpose(_) => {
-                network.operands(id).pop()
+        let (mut seen, mut queue) = (BTreeSet::new(), VecDeque::from(network.operands(self.id)));
+        while let Some(id) = queue.pop_front() {
+            if is_guilty(&network[id].op) {
+                return Some(&network[id].name);
             }
-            _ => None,
-        };
-        let operands = network.operands(self.id).into_iter();
-        let mut nodes = operands.flat_map(|x| successors(Some(x), earlier)).map(|id| &network[id]);
-        nodes.find(|node| is_guilty(&node.op)).map(|node| node.name.as_str())
+            if lookahead::keeps_codes(&network[id].op) && seen.insert(id) {
+                queue.extend(network.operands(id));
+            }
+        }
+        None
     }
+}
+
+fn unquantised_input() -> Diagnostic {
+    Diagnostic::new(
+        "it reads an input of the model that nothing has quantised",
+        "put a quantiser on the input (in Brevitas, a QuantIdentity), or annotate the input with a \
+         FINN datatype such as UINT8",
+    )
 }
 
 fn scales_channels(op: &Op) -> bool {

@@ -53,7 +53,9 @@ pub fn rules(functions: &[Vec<Step>]) -> Result<Vec<Rule>, Diagnostic> {
 
 impl Rule {
     fn of(steps: &[Step]) -> Result<Self, Diagnostic> {
-        let first = steps.iter().position(Step::rounds).expect("a quantiser rounds");
+        let first = steps.iter().position(|step| !step.is_affine() && !step.is_clamp());
+        let first = (first.filter(|&at| matches!(steps[at], Step::Round(_) | Step::Count(_))))
+            .ok_or_else(|| unfit("the function before it is no straight line"))?;
         let (before, rest) = (&steps[..first], steps[first + 1..].to_vec());
         let (mut scale, mut offset) = (1.0, 0.0);
         for step in before {

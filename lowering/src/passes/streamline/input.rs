@@ -1,29 +1,44 @@
 //! Input ports: the order in which a host sends a frame, and the quantiser that it applies.
 
+use std::iter::repeat;
+
 use itertools::Itertools;
-use network::integer::{Node, Op, Range};
+use network::integer::{Node, NodeId, Op, Range};
 use network::scalar::{self, Step};
 use network::{Diagnostic, Format, limits};
 
-use super::Layer;
-use super::arrangement::{plain, wanted};
+use super::Translation;
+use super::arrangement::Arrangement;
 use super::host::{self, Rule};
-use super::stream::{Content, Stream};
-use crate::passes::ports;
+use super::lookahead::{plain, wanted};
+use super::tensor::{Origin, Tensor};
+use crate::passes::{edit, ports};
 
-impl Layer<'_> {
+/// How the host quantises an input so far. Each slice of it may have a quantiser of its own.
+#[derive(Default)]
+pub struct Claims {
+    /// Scales and offsets.
+    lines: Vec<[f64; 2]>,
+    /// For each code of a frame, which of those it has.
+    places: Vec<Option<u32>>,
+}
+
+impl Translation<'_> {
     /// Without a format, the port stays open, with no ranges, until a quantiser is folded into it.
-    pub fn input(&mut self, format: Option<Format>) -> Result<Stream, Diagnostic> {
+    pub fn input(&mut self, format: Option<Format>) -> Result<Tensor, Diagnostic> {
         let Self { network, id, .. } = *self;
-        let (shape, sample) = (&network[id].shape, network[id].sample_shape());
-        let arrangements = wanted(network, id).into_iter().chain([plain(shape)]);
-        let (mut port, layout, frame) = arrangements
-            .filter_map(|(layout, frame)| Some((self.port(&layout, sample)?, layout, frame)))
-            .next()
+        let shape = &network[id].shape;
+        let held = self.body_inputs.map(|ranges| ranges[self.graph.inputs.len()]);
+        let first =
+            if held.is_some() { Some(Arrangement::vector(shape)) } else { wanted(network, id) };
+        let (mut port, arrangement) = (first.into_iter().chain([plain(shape)]))
+            .find_map(|arrangement| Some((self.port(&arrangement, id)?, arrangement)))
             .expect("a port can express the plain order");
+        let frame = arrangement.frame;
         if frame.channels > limits::CHANNELS {
             return Err(limits::exceeded("a pixel", limits::CHANNELS, "values"));
         }
+        let format = held.map(Format::Integer).or(format);
         let (scale, offset) = format.map_or((1.0, 0.0), Format::decoding);
         port.scale.fill(scale);
         port.offset.fill(offset);
@@ -33,48 +48,84 @@ impl Layer<'_> {
             self.graph.dag.add_node(Node { name, sources: vec![], op, shape: frame, ranges });
         self.graph.inputs.push(node);
 
-        let mut stream = self.stream(node, layout);
-        stream.decoders.fill(scalar::effective([Step::Mul(scale), Step::Add(offset)]));
-        if format.is_none() {
-            stream.content = Content::Reals;
-        }
-        Ok(stream)
+        let origin = if format.is_some() { Origin::Codes(node) } else { Origin::Input(node) };
+        let decoder = scalar::effective([Step::Mul(scale), Step::Add(offset)]);
+        Ok(Tensor::of(origin, shape, &arrangement, repeat(decoder)))
     }
 
     /// Hands the host all that it can do of decoders that end in a quantiser, and keeps the rest.
-    pub fn fold_into_port(&mut self, x: Stream) -> Result<Stream, Diagnostic> {
-        let rules = host::rules(&x.decoders)?;
-        let range = rules.iter().map(|rule| rule.range).reduce(Range::union).unwrap_or_default();
-        let Node { op: Op::Input(port), ranges, sources, .. } = &mut self.graph.dag[x.node] else {
+    pub fn fold_into_ports(&mut self, mut x: Tensor) -> Result<Tensor, Diagnostic> {
+        for node in x.nodes() {
+            let kinds = x.kinds.iter().positions(|x| x.origin == Origin::Input(node)).collect_vec();
+            if kinds.is_empty() {
+                continue;
+            }
+            let functions = kinds.iter().map(|&kind| x.kinds[kind].decoder.clone());
+            let rules = host::rules(&functions.collect_vec())?;
+            let range = self.claim(node, &x, &kinds, &rules)?;
+            edit::credit(&mut self.graph.dag[node], &x.sources);
+            // The host clamps all elements alike, so any narrower range is the hardware's to keep.
+            for (kind, rule) in kinds.into_iter().zip(rules) {
+                let Range { min, max } = rule.range;
+                let clamp = [Step::AtLeast(min as f64), Step::AtMost(max as f64)];
+                let clamp = clamp.into_iter().filter(|_| rule.range != range);
+                x.kinds[kind].decoder = clamp.chain(rule.rest).collect();
+                x.kinds[kind].origin = Origin::Codes(node);
+            }
+        }
+        Ok(x)
+    }
+
+    /// Gives the elements of these kinds their rules, and returns the range that the host clamps to.
+    fn claim(
+        &mut self,
+        node: NodeId,
+        x: &Tensor,
+        kinds: &[usize],
+        rules: &[Rule],
+    ) -> Result<Range, Diagnostic> {
+        let Node { op: Op::Input(port), ranges, shape, .. } = &mut self.graph.dag[node] else {
             unreachable!("only an input holds reals");
         };
-        let spread =
-            |part: fn(&Rule) -> f64| ports::spread(port, &rules.iter().map(part).collect_vec());
-        let folded = (spread(|rule| rule.scale), spread(|rule| rule.offset), rules[0].rounding);
-        let is_same = |&earlier: &Range| {
-            (earlier, &port.scale, &port.offset, port.rounding)
-                == (range, &folded.0, &folded.1, folded.2)
-        };
-        if !ranges.first().is_none_or(is_same) {
+        let range = rules.iter().map(|rule| rule.range).reduce(Range::union).unwrap_or_default();
+        let mut agrees =
+            ranges.first().is_none_or(|&x| (x, port.rounding) == (range, rules[0].rounding));
+
+        let Claims { lines, places } = self.claims.entry(node).or_default();
+        places.resize(shape.elements(), None);
+        let mut numbers = vec![None; x.kinds.len()];
+        for (&kind, rule) in kinds.iter().zip(rules) {
+            numbers[kind] = Some(lines.len() as u32);
+            lines.push([rule.scale, rule.offset]);
+        }
+        for &cell in x.cells.iter() {
+            let Some(number) = numbers[cell.kind as usize] else { continue };
+            let place = cell.pixel as usize * shape.channels + x.kind(cell).channel;
+            agrees &=
+                lines[*places[place].get_or_insert(number) as usize] == lines[number as usize];
+        }
+        if !agrees {
             return Err(Diagnostic::new(
                 format!("the input {:?} is already quantised in another way", port.name),
                 "quantise the input once, before it forks",
             ));
         }
-        (port.scale, port.offset, port.rounding) = folded;
-        *ranges = vec![range; x.frame.channels];
-        sources.extend(x.sources.iter().cloned());
 
-        // The host clamps all elements alike, so any narrower range is the hardware's to keep.
-        let rest = |rule: Rule| {
-            let Range { min, max } = rule.range;
-            let clamp = [Step::AtLeast(min as f64), Step::AtMost(max as f64)];
-            clamp.into_iter().filter(|_| rule.range != range).chain(rule.rest).collect()
+        let used = if lines.iter().all_equal() { &places[..1] } else { &places[..] };
+        let spread = |part: usize| {
+            let values = used.iter().map(|number| lines[number.unwrap_or(0) as usize][part]);
+            ports::spread(port, &values.collect_vec())
         };
-        let mut decoders: Vec<Vec<Step>> = rules.into_iter().map(rest).collect();
-        if decoders.chunks(x.frame.channels).all_equal() {
-            decoders.truncate(x.frame.channels);
-        }
-        Ok(self.stream(x.node, x.layout).with_decoders(decoders))
+        (port.scale, port.offset, port.rounding) = (spread(0), spread(1), rules[0].rounding);
+        *ranges = vec![range; shape.channels];
+        Ok(range)
+    }
+
+    /// A slice can leave an input without a reader.
+    pub fn unread_inputs(&self) -> Vec<Diagnostic> {
+        let unread = self.graph.inputs.iter().filter(|&&id| self.graph.readers(id).is_empty());
+        let refusal =
+            Diagnostic::new("no output depends on this input", "remove the input from the model");
+        unread.map(|&id| refusal.clone().at(&self.graph[id].name)).collect()
     }
 }

@@ -1,23 +1,29 @@
 //! Decoders as straight lines, which is what a sum or a port needs of them.
 
+use std::collections::HashSet;
+
 use itertools::{Itertools, izip};
-use network::integer::{Map, Op, Range};
-use network::scalar::{self, Step};
+use network::integer::Range;
+use network::scalar::{self, Rounding, Step};
 use network::{Diagnostic, grid, source};
 
-use super::Layer;
-use super::stream::{Content, Stream};
+use super::Translation;
+use super::tensor::{Kind, Origin, Tensor};
 
 /// How many times finer than its codes a grid may get, to hold the bound of a clamp.
 const CLAMP_REFINEMENT: i64 = 1 << 16;
 /// An output's range takes at least this many steps, so half of one is within float32's rounding.
 const OUTPUT_STEPS: f64 = (1 << 23) as f64;
+/// A curve is evaluated on this many codes at most, to see whether its values lie on a grid.
+const ENUMERATED: u64 = 1 << 20;
+/// A curve of up to this many codes is a small table, whatever the width of its entries.
+const TABULATED: u64 = 1 << 12;
 
 /// `value = gain * (code + shift) + offset`.
 ///
 /// `shift` holds the terms that are exact in units of a code, such as a zero point. Adding them
 /// before the gain is applied keeps the source's exact ties exact.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Line {
     pub gain: f64,
     pub shift: f64,
@@ -25,6 +31,21 @@ pub struct Line {
 }
 
 impl Line {
+    pub const IDENTITY: Self = Self::through_zero(1.0);
+
+    pub const fn through_zero(gain: f64) -> Self {
+        Self { gain, shift: 0.0, offset: 0.0 }
+    }
+
+    /// What the steps come to, if they are all affine.
+    pub fn of(steps: &[Step]) -> Option<Self> {
+        steps.iter().all(Step::is_affine).then(|| Clamped::of(steps, Range::default()).line)
+    }
+
+    pub fn at(self, code: f64) -> f64 {
+        self.gain * (code + self.shift) + self.offset
+    }
+
     pub fn steps(self) -> Vec<Step> {
         scalar::effective([Step::Add(self.shift), Step::Mul(self.gain), Step::Add(self.offset)])
     }
@@ -55,9 +76,9 @@ struct Clamped {
 }
 
 impl Clamped {
-    /// What steps that do not round come to, on codes of this range.
+    /// What steps that only scale, shift and clamp come to, on codes of this range.
     fn of(steps: &[Step], range: Range) -> Self {
-        let mut line = Line { gain: 1.0, shift: 0.0, offset: 0.0 };
+        let mut line = Line::IDENTITY;
         let ends = [range.min as f64, range.max as f64];
         let [mut low, mut high] = ends;
         for step in steps {
@@ -72,7 +93,7 @@ impl Clamped {
                     let clamp = if from_below { f64::max } else { f64::min };
                     [low, high] = [low, high].map(|end| clamp(end, line.code_of(bound)));
                 }
-                _ => unreachable!("a quantiser has made it a map"),
+                _ => unreachable!("the steps are straight"),
             }
         }
         let bites = [low, high] != ends;
@@ -110,35 +131,101 @@ impl Clamped {
     }
 }
 
-impl Layer<'_> {
-    /// The same values as lines of codes. Clamps that bite become a map.
-    pub fn lines(&mut self, x: Stream) -> Result<Stream<Line>, Diagnostic> {
-        x.require_codes()?;
-        let ranges = self.graph[x.node].ranges.iter().cycle();
-        let clamped =
-            x.decoders.iter().zip(ranges).map(|(steps, &range)| Clamped::of(steps, range));
+/// Whether the steps are a line, clamped or not.
+pub fn is_straight(steps: &[Step]) -> bool {
+    steps.iter().all(|step| step.is_affine() || step.is_clamp())
+}
+
+impl Translation<'_> {
+    /// The same values as lines of codes. Clamps that bite, and curves, become a map.
+    pub fn lines(&mut self, x: Tensor) -> Result<Tensor<Line>, Diagnostic> {
+        self.require_codes(&x)?;
+        if !x.kinds.iter().all(|kind| kind.is_padding() || is_straight(&kind.decoder)) {
+            let unit = self.unit_of_curves(&x).ok_or_else(|| self.curve_off_grid())?;
+            return self.onto(x, Line::through_zero(unit));
+        }
+        let clamped = x.kinds.iter().map(|kind| match kind.origin {
+            Origin::Padding => {
+                let value = Step::Add(scalar::evaluate(&kind.decoder, 0.0));
+                Clamped::of(&[Step::Mul(0.0), value], Range::default())
+            }
+            _ => Clamped::of(&kind.decoder, self.range_of(kind)),
+        });
         let clamped = clamped.collect_vec();
-        let is_finite = |line: Line| line.steps().iter().all(Step::is_valid);
-        if !clamped.iter().all(|clamped| is_finite(clamped.line)) {
+        if !clamped.iter().all(|clamped| clamped.line.steps().iter().all(Step::is_valid)) {
             let help = "check the scales and constants of the layers before it";
             return Err(Diagnostic::new("the scale of its input is not a finite number", help));
         }
-        if !clamped.iter().any(|clamped| clamped.bites) {
-            return Ok(x.with_decoders(clamped.iter().map(|clamped| clamped.line).collect()));
+        let biting = izip!(&x.kinds, &clamped).filter(|(_, clamped)| clamped.bites);
+        let bitten: HashSet<_> = biting.map(|(kind, _)| kind.origin).collect();
+        if bitten.is_empty() {
+            return Ok(x.with_decoders(clamped.iter().map(|clamped| clamped.line)));
         }
-        let mut x = self.per_channel(x)?;
+
         // No later layer can magnify an output's error, so only there may a grid be merely near.
         let is_output = matches!(self.network[self.id].op, source::Op::Output);
-        let channels = izip!(clamped, &x.decoders, &self.graph[x.node].ranges);
-        let regridded = channels.map(|(clamped, steps, range)| {
-            let at = |end: i64| scalar::evaluate(steps, end as f64);
-            let near = || is_output.then(|| clamped.near_grid(at(range.min).min(at(range.max))));
-            clamped.on_grid().or_else(near).ok_or_else(|| self.clamp_off_grid())
-        });
-        let (steps, lines) = regridded.collect::<Result<_, _>>()?;
+        let mut changes = Vec::new();
+        for (kind, clamped) in izip!(&x.kinds, clamped) {
+            changes.push(match clamped.on_grid() {
+                _ if !bitten.contains(&kind.origin) => (Vec::new(), clamped.line),
+                Some(change) => change,
+                None if is_output => {
+                    let (steps, line) = clamped.near_grid(self.survey(kind).low);
+                    self.moved = self.moved.max(line.gain.abs());
+                    (steps, line)
+                }
+                None => return Err(self.clamp_off_grid()),
+            });
+        }
+        let mut x = x.with_decoders(changes);
         let sources = std::mem::take(&mut x.sources);
-        x.node = self.append_for(sources, Op::Map(Map::Steps(steps)), &[x.node])?;
-        x.content = Content::Codes { base: 0 };
-        Ok(x.with_decoders(lines))
+        self.recoded(x, &sources)
+    }
+
+    /// As `lines`, but values that lie on no grid are rounded to one.
+    pub fn near_lines(&mut self, x: Tensor) -> Result<Tensor<Line>, Diagnostic> {
+        let refusal = match self.lines(x.clone()) {
+            Ok(lines) => return Ok(lines),
+            Err(refusal) => refusal,
+        };
+        let [low, high] = self.bounds(&x);
+        let is_input = |kind: &Kind| matches!(kind.origin, Origin::Input(_));
+        if x.kinds.iter().any(is_input) || !(0.0..f64::from(f32::MAX)).contains(&(high - low)) {
+            return Err(refusal);
+        }
+        // Any other curve needs a threshold for each step.
+        let is_cheap = |kind: &Kind| {
+            !matches!(kind.origin, Origin::Pool(_))
+                && (is_straight(&kind.decoder) || self.range_of(kind).span() < TABULATED)
+        };
+        let steps = if x.kinds.iter().all(is_cheap) { u16::MAX.into() } else { TABULATED - 1 };
+        let gain = ((high - low) / steps as f64).max(f64::MIN_POSITIVE);
+        self.moved += gain / 2.0;
+        self.onto(x, Line { gain, shift: 0.0, offset: low })
+    }
+
+    /// Rounds each value to the nearest of a line's.
+    fn onto(&mut self, x: Tensor, line: Line) -> Result<Tensor<Line>, Diagnostic> {
+        let encode =
+            [Step::Add(-line.offset), Step::Div(line.gain), Step::Round(Rounding::HalfEven)];
+        let codes = self.encode(x.then(&scalar::effective(encode)), None)?;
+        self.lines(codes.then(&line.steps()))
+    }
+
+    /// The unit of which all of a tensor's values are multiples, as after an `Abs`.
+    fn unit_of_curves(&self, x: &Tensor) -> Option<f64> {
+        let (functions, classes) = scalar::classes(x.kinds.iter().map(|kind| &kind.decoder));
+        let ranges = izip!(classes, &x.kinds).map(|(class, kind)| (class, self.range_of(kind)));
+        let ranges = ranges.into_grouping_map().reduce(|a, _, b| a.union(b));
+        if ranges.values().map(|range| range.span().min(ENUMERATED)).sum::<u64>() >= ENUMERATED {
+            return None;
+        }
+        let values = ranges.iter().flat_map(|(&class, range)| {
+            let steps = functions[class as usize];
+            (range.min..=range.max).map(move |code| scalar::evaluate(steps, code as f64))
+        });
+        let values = values.collect_vec();
+        let is_finite = values.iter().all(|value| value.is_finite());
+        is_finite.then(|| grid::near_unit(&values, grid::FLOAT64_NOISE, u16::MAX.into()))?
     }
 }

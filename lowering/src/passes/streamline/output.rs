@@ -1,42 +1,57 @@
-//! Output ports, which take over the lines that are left at the end.
+//! Output ports, which take over the order and the lines that are left at the end.
 
 use itertools::Itertools;
-use network::Diagnostic;
 use network::integer::{Op, Port};
 use network::scalar::Rounding;
+use network::{Diagnostic, source};
 
-use super::Layer;
-use super::layout::{Layout, needs_reordering};
-use super::stream::{Content, Stream};
-use crate::passes::{edit, ports};
+use super::arrangement::Arrangement;
+use super::line::Line;
+use super::tensor::Tensor;
+use super::{Translation, layout};
+use crate::passes::ports;
 
-impl Layer<'_> {
-    pub fn output(&mut self, x: Stream, shape: &[usize]) -> Result<Stream, Diagnostic> {
-        let mut x = self.lines(x)?;
-        let mut port = self.port(&x.layout, shape).ok_or_else(needs_reordering)?;
-        // Users expect the codes that their last quantiser has, signed if it is.
-        if let Content::Codes { base } = x.content
-            && base != 0
-        {
-            let restore = edit::affine(vec![(1, base); x.frame.channels]);
-            x.node = self.append(Op::Map(restore), &[x.node])?;
-            x.decoders.iter_mut().for_each(|line| line.shift -= base as f64);
+impl Translation<'_> {
+    pub fn output(&mut self, values: Tensor) -> Result<Tensor, Diagnostic> {
+        if self.body_inputs.is_some() {
+            return Ok(values);
         }
-        let scales = x.decoders.iter().map(|line| line.gain).collect_vec();
-        let offsets = x.decoders.iter().map(|line| line.gain * line.shift + line.offset);
-        port.scale = ports::spread(&port, &scales);
-        port.offset = ports::spread(&port, &offsets.collect_vec());
-        let node = self.append_for(x.sources, Op::Output(port), &[x.node])?;
+        let mut x = self.near_lines(values.clone())?;
+        let with_port = |arrangement| Some((self.port(&arrangement, self.id)?, arrangement));
+        let (mut port, arrangement) = (self.own_arrangement(&x).and_then(with_port))
+            .or_else(|| with_port(self.cheapest(&[&x], Arrangement::transpositions(&x.shape)).1))
+            .expect("a port can express any transposition");
+        let fill = self.line_up_padding(&mut x);
+        let node = self.gather(&x, &arrangement, fill)?;
+
+        let each = || arrangement.sent(&x).iter().map(|&cell| x.kind(cell).decoder).collect();
+        let lines = arrangement.decoders(&x).unwrap_or_else(each);
+        port.scale = ports::spread(&port, &lines.iter().map(|line| line.gain).collect_vec());
+        port.offset = ports::spread(&port, &lines.iter().map(|line| line.at(0.0)).collect_vec());
+        let node = self.append_for(&x.sources, Op::Output(port), &[node])?;
         self.graph.outputs.push(node);
-        Ok(self.stream(node, x.layout))
+        Ok(values)
     }
 
-    /// A port whose codes stand for themselves, if one can express the layout.
-    pub fn port(&self, layout: &Layout, shape: &[usize]) -> Option<Port> {
-        let model_shape = shape.to_vec();
-        let (shape, order) = layout.port_axes(shape)?;
+    /// Picks a code for the padding that reads like the other codes, if one can.
+    fn line_up_padding(&self, x: &mut Tensor<Line>) -> Option<i64> {
+        let value = x.kinds.iter().find(|kind| kind.is_padding())?.decoder.offset;
+        let like = x.kinds.iter().find(|kind| !kind.is_padding())?;
+        let (line, range) = (like.decoder, self.graph[like.node()?].range());
+        let fill = (line.code_of(value).round() as i64).clamp(range.min, range.max);
+        for kind in x.kinds.iter_mut().filter(|kind| kind.is_padding()) {
+            let offset = line.offset + (kind.decoder.offset - line.at(fill as f64));
+            kind.decoder = Line { offset, ..line };
+        }
+        Some(fill)
+    }
+
+    /// The port of a source node, whose codes stand for themselves, if it can express their order.
+    pub fn port(&self, arrangement: &Arrangement, node: source::NodeId) -> Option<Port> {
+        let model_shape = self.network[node].sample_shape().to_vec();
+        let (shape, order) = layout::port_axes(&arrangement.places, &model_shape)?;
         let [scale, offset] = [1.0, 0.0].map(|x| ndarray::arr0(x).into_dyn());
-        let (name, rounding) = (self.name.into(), Rounding::HalfEven);
+        let (name, rounding) = (self.network[node].name.clone(), Rounding::HalfEven);
         Some(Port { name, model_shape, shape, order, scale, offset, rounding })
     }
 }

@@ -1,16 +1,17 @@
-//! Matrix products and additions. Their terms must share a unit, which moves past the sum.
+//! Matrix products. Their terms must share a unit, which moves past the sum.
 
 use itertools::{Itertools, izip};
-use ndarray::{Array2, ArrayViewMut1, Axis};
-use network::integer::{Combine, MatVec, NodeId, Op};
-use network::source::Weights;
-use network::{Diagnostic, grid};
+use ndarray::{Array2, ArrayD, ArrayViewMut1, Axis};
+use network::integer::{MatVec, NodeId, Op, Shape, Window};
+use network::scalar::{self, Step};
+use network::source::{self, Weights};
+use network::{Diagnostic, Network};
 
-use super::layout::{Layout, needs_reordering};
+use super::arrangement::Arrangement;
+use super::level::{Need, common_unit, unrelated_scales};
 use super::line::Line;
-use super::stream::Stream;
-use super::{Layer, arrangement};
-use crate::passes::edit;
+use super::tensor::{Origin, Tensor};
+use super::{Translation, layout, lookahead};
 
 /// Codes, and a scale for each row.
 pub fn quantised(weights: &Weights) -> Result<(&Array2<i32>, &[f64]), Diagnostic> {
@@ -23,107 +24,107 @@ pub fn quantised(weights: &Weights) -> Result<(&Array2<i32>, &[f64]), Diagnostic
     }
 }
 
-impl Layer<'_> {
-    pub fn dense(&mut self, x: Stream, weights: &Weights) -> Result<Stream, Diagnostic> {
-        let x = self.unflatten(x, arrangement::channels_last)?;
-        let mut x = self.lines(x)?;
-        let (codes, scales) = quantised(weights)?;
-        let (outputs, inputs) = codes.dim();
-        if inputs == x.frame.elements() {
-            x = self.flatten(x)?;
-        }
-        if inputs != x.frame.channels || !x.is_per_channel() {
-            return Err(needs_reordering());
-        }
-        // Each vector must be one pixel, and all must list its channels in the same order.
-        let channels =
-            x.layout.places.iter().take(inputs).map(|&p| p as usize % inputs).collect_vec();
-        let mut places = Vec::new();
-        for vector in x.layout.places.rows() {
-            let pixel = vector[0] as usize / inputs;
-            if !izip!(vector, &channels).all(|(&place, c)| place as usize == pixel * inputs + c) {
-                return Err(needs_reordering());
-            }
-            places.extend((pixel * outputs..).take(outputs).map(|place| place as u32));
-        }
-        let shape = [&x.layout.shape()[..x.layout.shape().len() - 1], &[outputs]].concat();
-        let matrix = scatter(codes, inputs, |_, column| channels[column]);
-        let layout = Layout::from_places(&shape, places);
-        let wanted = (x.frame.pixels() == 1).then(|| arrangement::wanted(self.network, self.id));
-        let Some((wanted, _)) = wanted.flatten().filter(|(wanted, _)| *wanted != layout) else {
-            return self.multiply(x.node, &x, matrix, scales, layout);
-        };
-        // The result is to become an image, and so its rows take the order in which that streams.
-        let rows = izip!(&wanted.places, 0..).sorted().map(|(_, row)| row).collect_vec();
-        let scales = rows.iter().map(|&row| scales[row]).collect_vec();
-        let matrix = matrix.select(Axis(0), &rows).as_standard_layout().into_owned();
-        self.multiply(x.node, &x, matrix, &scales, wanted)
+impl Translation<'_> {
+    /// Translates a linear operation. Offsets that lie on no grid of the codes, such as positional
+    /// biases, go round it: what it makes of them alone is added to what it makes of the rest.
+    pub fn linear<const N: usize>(
+        &mut self,
+        operands: [Tensor; N],
+        apply: impl Fn(&mut Self, [Tensor<Line>; N]) -> Result<Tensor, Diagnostic>,
+    ) -> Result<Tensor, Diagnostic> {
+        let lines: Vec<_> = operands.into_iter().map(|x| self.lines(x)).try_collect()?;
+        apply(self, std::array::from_fn(|n| lines[n].clone())).or_else(|_| {
+            let bare = |n: usize| lines[n].map(|kind| Line::through_zero(kind.decoder.gain));
+            let result = apply(self, std::array::from_fn(bare))?;
+            result
+                .followed_by(&self.of_offsets(&lines)?.mapv(|x| scalar::effective([Step::Add(x)])))
+        })
     }
 
-    /// Multiplies `operand`, whose channels are those of `x`, once or once for each tap.
+    /// The present node's result where every code is 0.
+    fn of_offsets(&self, operands: &[Tensor<Line>]) -> Result<ArrayD<f64>, Diagnostic> {
+        let (node, mut alone) = (&self.network[self.id], Network::default());
+        let input = |x: &Tensor<Line>| source::Op::Input { shape: x.shape.clone(), format: None };
+        let inputs: Vec<_> =
+            operands.iter().map(|x| alone.push("", "", input(x), &[])).try_collect()?;
+        let result = alone.push("", "", node.op.clone(), &inputs)?;
+        alone.push("", "", source::Op::Output, &[result])?;
+        let offsets = operands.iter().map(|x| {
+            let values = x.cells.iter().map(|&cell| x.kind(cell).decoder.at(0.0));
+            ndarray::Array::from_iter(values).into_dyn()
+        });
+        let result = alone.evaluate(&offsets.collect_vec()).remove(0);
+        Ok(result.to_shape(&node.shape[..]).expect("the node's own elements").into_owned())
+    }
+
+    pub fn dense(&mut self, x: Tensor<Line>, weights: &Weights) -> Result<Tensor, Diagnostic> {
+        let (codes, scales) = quantised(weights)?;
+        let (last, outputs) = (x.shape.len() - 1, codes.nrows());
+        let columns = x.arrival_order(last);
+        let x = x.picked(last, &columns)?;
+        let lanes = self.lanes(&x, last);
+        let level = self.level(&x, &lanes, Need::PerChannel)?;
+        let operand = self.flattened_by_window(level.node)?;
+
+        // A single vector may be about to become an image, and then comes in that one's order.
+        let frame = Shape { channels: outputs, ..lanes.frame };
+        let wanted = (frame.pixels() == 1).then(|| lookahead::wanted(self.network, self.id));
+        let own = wanted.flatten().map_or_else(|| layout::counting(outputs), |x| x.places);
+        let rows = izip!(&own, 0..).sorted().map(|(_, row)| row).collect_vec();
+        let pixels = lanes.places.iter().step_by(columns.len()).map(|&x| x / columns.len() as u32);
+        let places =
+            pixels.cartesian_product(&own).map(|(pixel, row)| pixel * outputs as u32 + row);
+        let arrangement = Arrangement { places: places.collect(), frame };
+
+        let matrix = Array2::from_shape_fn(codes.dim(), |(y, x)| codes[[rows[y], columns[x]]]);
+        let scales = layout::permuted(scales, &rows);
+        let (node, decoders) =
+            self.multiply(operand, &level.lines, MatVec::dense(matrix), &scales, &x.sources)?;
+        Ok(Tensor::of(Origin::Codes(node), &self.network[self.id].shape, &arrangement, decoders))
+    }
+
+    /// A product's own window flattens a frame at no cost, so it replaces a node that only does that.
+    fn flattened_by_window(&mut self, node: NodeId) -> Result<NodeId, Diagnostic> {
+        let Op::Reorder(reorder) = &self.graph[node].op else { return Ok(node) };
+        let source = self.graph.operands(node)[0];
+        let frame = self.graph[source].shape;
+        let in_order = (0..frame.elements() as u32).map(Some);
+        if reorder.frame.pixels() > 1 || !reorder.places().into_iter().eq(in_order) {
+            return Ok(node);
+        }
+        self.append(Op::Window(Window::flatten(frame)), &[source])
+    }
+
+    /// Multiplies `operand`, whose channels have these lines, once or once for each tap. Returns the
+    /// product and its decoders.
     pub fn multiply(
         &mut self,
         operand: NodeId,
-        x: &Stream<Line>,
-        mut weights: Array2<i32>,
+        lines: &[Line],
+        mut matvec: MatVec,
         scales: &[f64],
-        layout: Layout,
-    ) -> Result<Stream, Diagnostic> {
-        let shared_gain = x.decoders.iter().map(|line| line.gain).all_equal_value().ok();
+        sources: &[String],
+    ) -> Result<(NodeId, Vec<Vec<Step>>), Diagnostic> {
+        let groups = matvec.groups.map_or(1, |groups| groups.count);
+        let blocks = matvec.weights.axis_chunks_iter_mut(Axis(0), scales.len() / groups);
         let mut decoders = Vec::new();
-        for (mut row, &scale) in weights.rows_mut().into_iter().zip(scales) {
-            let weighted = |row: &ArrayViewMut1<i32>, part: fn(&Line) -> f64| -> f64 {
-                let terms = row.iter().zip(x.decoders.iter().cycle());
-                terms.map(|(&weight, line)| f64::from(weight) * part(line)).sum()
-            };
-            let offset = weighted(&row, |line| line.offset) * scale;
-            let unit = shared_gain.map_or_else(|| absorb_gains(&mut row, &x.decoders), Ok);
-            let unit = unit.map_err(|refusal| self.blame_scales(refusal))?;
-            let shift = weighted(&row, |line| line.shift);
-            decoders.push(Line { gain: unit * scale, shift, offset }.steps());
+        for (mut block, lines) in blocks.zip(lines.chunks(lines.len() / groups)) {
+            let shared_gain = lines.iter().map(|line| line.gain).all_equal_value().ok();
+            for mut row in block.rows_mut() {
+                let weighted = |row: &ArrayViewMut1<i32>, part: fn(&Line) -> f64| -> f64 {
+                    let terms = row.iter().zip(lines.iter().cycle());
+                    terms.map(|(&weight, line)| f64::from(weight) * part(line)).sum()
+                };
+                let scale = scales[decoders.len()];
+                let offset = weighted(&row, |line| line.offset) * scale;
+                let unit = shared_gain.map_or_else(|| absorb_gains(&mut row, lines), Ok);
+                let unit = unit.map_err(|refusal| self.blame_scales(refusal))?;
+                let shift = weighted(&row, |line| line.shift);
+                decoders.push(Line { gain: unit * scale, shift, offset }.steps());
+            }
         }
-        let sources = x.sources.iter().cloned().chain([self.name.into()]).collect();
-        let node = self.append_for(sources, Op::MatVec(MatVec::dense(weights)), &[operand])?;
-        Ok(self.stream(node, layout).with_decoders(decoders))
+        Ok((self.append_core(sources, Op::MatVec(matvec), &[operand])?, decoders))
     }
-
-    pub fn add(&mut self, a: Stream, b: Stream) -> Result<Stream, Diagnostic> {
-        let (mut a, mut b) = (self.lines(a)?, self.lines(b)?);
-        if a.layout != b.layout {
-            return Err(needs_reordering());
-        }
-        if a.frame != b.frame || !a.is_per_channel() || !b.is_per_channel() {
-            (a, b) = (self.flatten(a)?, self.flatten(b)?);
-        }
-        let (mut factors, mut decoders) = (Vec::new(), Vec::new());
-        for (a, b) in a.decoders.iter().zip(&b.decoders) {
-            let unit = common_unit(&[a.gain, b.gain])?.copysign(a.gain);
-            let [m, n] = [a, b].map(|line| (line.gain / unit).round());
-            let (shift, offset) = (m * a.shift + n * b.shift, a.offset + b.offset);
-            factors.push([m as i64, n as i64]);
-            decoders.push(Line { gain: unit, shift, offset }.steps());
-        }
-        let mut scaled = |side: usize, node| {
-            self.append(Op::Map(edit::affine(factors.iter().map(|pair| (pair[side], 0)))), &[node])
-        };
-        let operands = [scaled(0, a.node)?, scaled(1, b.node)?];
-        let sources = a.sources.into_iter().chain(b.sources).chain([self.name.into()]).unique();
-        let node = self.append_for(sources.collect(), Op::Combine(Combine::Add), &operands)?;
-        Ok(self.stream(node, a.layout).with_decoders(decoders))
-    }
-}
-
-/// A matrix of `width` columns that holds each code at `place(row, column)`, and zero elsewhere.
-pub fn scatter(
-    codes: &Array2<i32>,
-    width: usize,
-    place: impl Fn(usize, usize) -> usize,
-) -> Array2<i32> {
-    let mut matrix = Array2::zeros((codes.nrows(), width));
-    for ((row, column), &code) in codes.indexed_iter() {
-        matrix[[row, place(row, column)]] = code;
-    }
-    matrix
 }
 
 /// Scales a row's weights by their inputs' gains, in the unit that it returns.
@@ -136,19 +137,4 @@ fn absorb_gains(row: &mut ArrayViewMut1<i32>, lines: &[Line]) -> Result<f64, Dia
         *weight = i32::try_from(scaled as i64).map_err(|_| unrelated_scales())?;
     }
     Ok(unit)
-}
-
-/// The largest unit of which all these gains are multiples of up to 31 bits.
-pub fn common_unit(gains: &[f64]) -> Result<f64, Diagnostic> {
-    // A gain that came from a division carries its rounding, which only a small ratio can shed.
-    grid::near_unit(gains, grid::FLOAT64_NOISE, u16::MAX.into())
-        .or_else(|| grid::exact_unit(gains, i32::MAX.into()))
-        .ok_or_else(unrelated_scales)
-}
-
-fn unrelated_scales() -> Diagnostic {
-    Diagnostic::new(
-        "it adds up values whose scales have no common unit",
-        "put quantisers directly before it, with one scale for all channels and operands",
-    )
 }

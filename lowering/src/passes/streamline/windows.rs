@@ -1,134 +1,199 @@
-//! Convolution and pooling: a window, and then a product or a maximum.
+//! What convolutions and pools share: an image, and a window that takes over the view's padding and
+//! strides. And convolution itself.
 
-use itertools::{Itertools, izip};
-use network::integer::{Axis, NodeId, Op, Range, Reduce, Window};
-use network::scalar::{self, Step};
-use network::source::Conv;
-use network::{Diagnostic, grid, limits};
+use std::rc::Rc;
 
-use super::layout::{Layout, Scan, needs_reordering, plane};
+use itertools::{Itertools, iproduct};
+use ndarray::Array2;
+use network::Diagnostic;
+use network::integer::{Axis, Groups, MatVec, NodeId, Op, Window};
+use network::scalar::Step;
+use network::source::{self, Conv};
+
+use super::arrangement::{Arrangement, Scan};
+use super::level::{Level, Need};
 use super::line::Line;
-use super::stream::Stream;
-use super::sums::{common_unit, quantised, scatter};
-use super::{Layer, arrangement};
-use crate::passes::edit;
+use super::sums::quantised;
+use super::tensor::{Cell, Kind, Origin, Tensor};
+use super::{Translation, layout};
 
-/// How many times finer than its codes a grid may get, to hold the zero of the padding.
-const PADDING_REFINEMENT: i64 = 1 << 8;
+/// A tensor of `1 x channels x height x width`, and a window's vertical and horizontal axes.
+#[derive(Clone)]
+pub struct Image<T = Vec<Step>> {
+    pub x: Tensor<T>,
+    pub axes: [Axis; 2],
+}
 
-impl Layer<'_> {
-    pub fn conv(&mut self, x: Stream, conv: &Conv) -> Result<Stream, Diagnostic> {
-        let x = self.unflatten(x, arrangement::image)?;
-        let mut x = self.lines(x)?;
-        let (codes, scales) = quantised(&conv.weights)?;
-        let (mut window, scan) = window_over(&x, &conv.axes)?;
-        if window.meets_padding(x.frame) {
-            let gains = x.decoders.iter().map(|line| line.gain).collect_vec();
-            // A normalisation moves zero off the grid too, but its scales are the deeper cause.
-            window.fill = self.align_zero(&mut x).map_err(|refusal| {
-                if common_unit(&gains).is_ok() { refusal } else { self.blame_scales(refusal) }
-            })?;
-        }
-        let taps =
-            if window.is_identity() { x.node } else { self.append(Op::Window(window), &[x.node])? };
-
-        // Groups become blocks of one matrix, whose columns go by tap and then by channel.
-        let (filters, width) = (codes.nrows(), self.graph[taps].shape.channels);
-        limits::elements(&[filters, width])?;
-        let [height, breadth] = plane(&conv.axes, Axis::POINT).map(|axis| axis.kernel);
-        let columns = (0..codes.ncols()).map(|column| {
-            let [line, place] = scan.arrange([column / breadth % height, column % breadth]);
-            (line * window.columns.kernel + place) * x.frame.channels + column / (height * breadth)
-        });
-        let columns = columns.collect_vec();
-        let (group_filters, group_channels) =
-            (filters / conv.groups, x.frame.channels / conv.groups);
-        let matrix = scatter(codes, width, |row, column| {
-            columns[column] + row / group_filters * group_channels
-        });
-        let layout = self.image(&x, taps, filters, scan);
-        self.multiply(taps, &x, matrix, scales, layout)
+impl<T> Image<T> {
+    pub fn window(&self, scan: Scan, fill: i64) -> Window {
+        let [rows, columns] = scan.arrange(self.axes);
+        Window { rows, columns, fill }
     }
 
-    /// Pools the codes and keeps the decoders, each of which must first be made to rise.
-    pub fn max_pool(&mut self, x: Stream, axes: &[Axis]) -> Result<Stream, Diagnostic> {
-        x.require_codes()?;
-        let mut x = self.unflatten(x, arrangement::image)?;
-        let (window, scan) = window_over(&x, axes)?;
-        if window.is_identity() {
-            return Ok(x);
-        }
-        let mirrors = izip!(&mut x.decoders, &self.graph[x.node].ranges).map(|(steps, &range)| {
-            let [first, last] =
-                [range.min, range.max].map(|end| scalar::evaluate(steps, end as f64));
-            let (gain, offset) = edit::mirror(range, first > last);
-            if gain < 0 {
-                steps.splice(0..0, [Step::Mul(-1.0), Step::Add(offset as f64)]);
-            }
-            (gain, offset)
-        });
-        let mirrors = mirrors.collect_vec();
-        if mirrors.iter().any(|&(gain, _)| gain < 0) {
-            x.node = self.append(Op::Map(edit::affine(mirrors)), &[x.node])?;
-        }
-        let fill = self.graph[x.node].range().min;
-        let taps = self.append(Op::Window(Window { fill, ..window }), &[x.node])?;
-        let node = self.append_for(vec![self.name.into()], Op::Reduce(Reduce::Max), &[taps])?;
-        let layout = self.image(&x, node, x.frame.channels, scan);
-        Ok(Stream { node, frame: self.graph[node].shape, layout, ..x })
+    /// The shape of a result with these channels.
+    pub fn result(&self, channels: usize) -> [usize; 4] {
+        let positions = |n: usize| self.axes[n].positions(self.x.shape[2 + n]).unwrap_or(0);
+        [1, channels, positions(0), positions(1)]
     }
 
-    /// Recodes `x`, if need be, so that one code stands for zero on every channel, and returns it.
-    fn align_zero(&mut self, x: &mut Stream<Line>) -> Result<i64, Diagnostic> {
-        let zero = |line: &Line| if line.gain == 0.0 { 0.0 } else { line.code_of(0.0) };
-        let zeros = x.decoders.iter().map(zero).collect_vec();
-        let near = zeros.iter().all(|zero| zero.abs() <= f64::from(u32::MAX));
-        let factor =
-            grid::denominator(&zeros, PADDING_REFINEMENT).filter(|_| near).ok_or_else(|| {
-                Diagnostic::new(
-                    "it pads with zeros, but no code of its input stands for zero",
-                    "put a quantiser with a whole zero point directly before it, or do not pad",
-                )
-            })?;
-
-        // Each channel as `unit * (gain * code + offset)`. One with no gain is 1 times its value.
-        let recode = |(line, zero): (&Line, f64)| match line.gain {
-            0.0 => (line.offset, (0, 1)),
-            gain => (gain / factor as f64, (factor, -(zero * factor as f64).round() as i64)),
-        };
-        let (units, terms): (Vec<_>, Vec<_>) = izip!(&x.decoders, zeros).map(recode).unzip();
-        let codes = self.graph[x.node].range();
-        let fill = match terms.iter().all_equal_value() {
-            // Unsigned codes should stay so.
-            Ok(&(1, offset)) if offset <= 0 || codes.min < 0 => -offset,
-            _ => {
-                let centred = edit::affine(terms.clone()).ranges(&self.graph[x.node].ranges)?;
-                let fill = -centred.into_iter().fold(Range::default(), Range::union).min;
-                let map =
-                    edit::affine(terms.into_iter().map(|(gain, offset)| (gain, offset + fill)));
-                x.node = self.append(Op::Map(map), &[x.node])?;
-                fill
-            }
-        };
-        let line = |gain| Line { gain, shift: -fill as f64, offset: 0.0 };
-        x.decoders = units.into_iter().map(line).collect();
-        Ok(fill)
-    }
-
-    /// The layout of an image with the rank of `x`, the pixels of `node`, and these channels.
-    fn image<T>(&self, x: &Stream<T>, node: NodeId, channels: usize, scan: Scan) -> Layout {
-        let frame = self.graph[node].shape;
-        let sizes = scan.arrange([frame.rows, frame.columns]);
-        let spatial = &sizes[4 - x.layout.shape().len()..];
-        Layout::image(&[&[1, channels], spatial].concat(), scan).0
+    /// The tensor that a node yields for each position.
+    pub fn yielded(&self, node: NodeId, scan: Scan, decoders: Vec<Vec<Step>>) -> Tensor {
+        let shape = self.result(decoders.len());
+        Tensor::of(Origin::Codes(node), &shape, &Arrangement::image(&shape, scan), decoders)
     }
 }
 
-fn window_over<T>(x: &Stream<T>, axes: &[Axis]) -> Result<(Window, Scan), Diagnostic> {
-    if !x.is_per_channel() {
-        return Err(needs_reordering());
+impl Translation<'_> {
+    /// Applies a window to a batch of rows or of images, as one image.
+    pub fn over_image<T: Clone + Default>(
+        &mut self,
+        mut x: Tensor<T>,
+        axes: &[Axis],
+        apply: impl FnOnce(&mut Self, Image<T>) -> Result<Tensor, Diagnostic>,
+    ) -> Result<Tensor, Diagnostic> {
+        let node = &self.network[self.id];
+        let axes = match *axes {
+            [down, across] if x.shape[0] == 1 => [down, across],
+            // Images are stacked as the rows under each position, so that no window meets two.
+            [down, across] => {
+                let is_max = matches!(node.op, source::Op::MaxPool(_));
+                let height = x.shape[2];
+                let rows = iproduct!(0..node.shape[2], 0..down.kernel).map(|(at, tap)| {
+                    let any = || (0..down.kernel).find_map(|tap| down.index(at, tap, height));
+                    down.index(at, tap, height).or_else(|| any().filter(|_| is_max))
+                });
+                x = x.selected(2, &rows.collect_vec())?;
+                [Axis { stride: down.kernel, ..Axis::whole(down.kernel) }, across]
+            }
+            _ => [Axis::POINT, axes[0]],
+        };
+        let swap = [1, 0].into_iter().chain(2..node.shape.len()).collect_vec();
+        let (channels, width) = (x.shape[1], x.shape[x.shape.len() - 1]);
+        let shape = [1, channels, x.cells.len() / channels / width, width];
+        let result = apply(self, Image { x: x.transposed(&swap).reshaped(&shape), axes })?;
+        Ok(result.reshaped(&layout::permuted(&node.shape, &swap)).transposed(&swap))
     }
-    let scan = x.layout.scan(x.frame)?;
-    let [rows, columns] = scan.arrange(plane(axes, Axis::POINT));
-    Ok((Window { rows, columns, fill: 0 }, scan))
+
+    pub fn conv(&mut self, x: Tensor<Line>, conv: &Conv) -> Result<Tensor, Diagnostic> {
+        let (codes, scales) = quantised(&conv.weights)?;
+        let count = x.shape[1] / conv.groups;
+        let channels = if conv.groups == 1 { x.arrival_order(1) } else { (0..count).collect() };
+        let x = if conv.groups == 1 { x.picked(1, &channels)? } else { x };
+        self.over_image(x, &conv.axes, |this, image| {
+            let (image, scan, level) = this.level_image(image)?;
+            let window = image.window(scan, level.fill);
+            let taps = match window.is_identity() {
+                true => level.node,
+                false => this.append(Op::Window(window), &[level.node])?,
+            };
+            // The source's columns go by channel and then by tap, and the matrix's the other way.
+            let [height, width] = image.axes.map(|axis| axis.kernel);
+            let columns = iproduct!(0..window.rows.kernel, 0..window.columns.kernel, &channels);
+            let columns = columns.map(|(line, place, channel)| {
+                let [y, x] = scan.arrange([line, place]);
+                (channel * height + y) * width + x
+            });
+            let columns = columns.collect_vec();
+            let weights = Array2::from_shape_fn(codes.dim(), |(y, x)| codes[[y, columns[x]]]);
+            let groups =
+                (conv.groups > 1).then_some(Groups { count: conv.groups, channels: count });
+            let (matvec, sources) = (MatVec { weights, groups }, &image.x.sources);
+            let (node, decoders) = this.multiply(taps, &level.lines, matvec, scales, sources)?;
+            Ok(image.yielded(node, scan, decoders))
+        })
+    }
+
+    /// Gathers an image for a window that pads with zeros.
+    pub fn level_image(
+        &mut self,
+        image: Image<Line>,
+    ) -> Result<(Image<Line>, Scan, Level), Diagnostic> {
+        let image = self.unviewed(&image, |padding, _| padding.offset == 0.0).unwrap_or(image);
+        let (scan, arrangement) = self.scan(&image.x);
+        let is_padded = image.window(scan, 0).meets_padding(arrangement.frame);
+        let need = if is_padded { Need::Zero } else { Need::PerChannel };
+        let level = self.level(&image.x, &arrangement, need)?;
+        Ok((image, scan, level))
+    }
+
+    /// The cheaper way up for an image to stream.
+    pub fn scan<T>(&self, x: &Tensor<T>) -> (Scan, Arrangement) {
+        let scans = Scan::both(&x.shape);
+        let images = scans.into_iter().map(|scan| Arrangement::image(&x.shape, scan));
+        let (index, arrangement) = self.cheapest(&[x], images);
+        (scans[index], arrangement)
+    }
+
+    /// The same window over the whole frames behind an image, if its axes can do what the view does.
+    /// `is_like_its_own` says whether a padding, beside a kind, is as good as the window's.
+    pub fn unviewed<T: Clone>(
+        &self,
+        Image { x, axes }: &Image<T>,
+        is_like_its_own: impl Fn(&T, &Kind<T>) -> bool,
+    ) -> Option<Image<T>> {
+        let frames = x.nodes().into_iter().map(|node| self.graph[node].shape);
+        let (rows, columns) = frames.map(|x| (x.rows, x.columns)).all_equal_value().ok()?;
+        let kinds = x.lane(1).into_iter().map(|cell| cell.kind).collect_vec();
+        if kinds.iter().any(|&kind| x.kinds[kind as usize].node().is_none()) {
+            return None;
+        }
+        let pixel = |cell: Cell| (!x.kind(cell).is_padding()).then_some(cell.pixel as usize);
+        Scan::both(&x.shape).into_iter().find_map(|scan| {
+            let sizes = scan.arrange([rows, columns]);
+            let indices = [0, 1].map(|n| {
+                let index = |pixel: usize| scan.arrange([pixel / columns, pixel % columns])[n];
+                x.lane(2 + n).into_iter().map(|cell| pixel(cell).map(index)).collect_vec()
+            });
+            let is_whole = |n: usize| indices[n].iter().copied().eq((0..sizes[n]).map(Some));
+            if is_whole(0) && is_whole(1) {
+                return None;
+            }
+            let [down, across] = [0, 1].map(|n| composed(axes[n], &indices[n], sizes[n]));
+            let axes = [down?, across?];
+
+            let place = |y: usize, x: usize| {
+                let [row, column] = scan.arrange([y, x]);
+                (row * columns + column) as u32
+            };
+            let expected = iproduct!(&kinds, &indices[0], &indices[1]);
+            let is_grid = x.cells.iter().zip(expected).all(|(&cell, expected)| match expected {
+                (&kind, &Some(down), &Some(across)) => {
+                    cell == Cell { pixel: place(down, across), kind }
+                }
+                (&kind, ..) => {
+                    let own = x.kind(cell);
+                    own.is_padding() && is_like_its_own(&own.decoder, &x.kinds[kind as usize])
+                }
+            });
+            is_grid.then(|| {
+                let cells = iproduct!(0..kinds.len() as u32, 0..sizes[0], 0..sizes[1]);
+                let cells = cells.map(|(kind, y, x)| Cell { pixel: place(y, x), kind }).collect();
+                let shape = [1, kinds.len(), sizes[0], sizes[1]];
+                let kinds = kinds.iter().map(|&kind| x.kinds[kind as usize].clone()).collect();
+                Image { x: x.with_kinds(Rc::new(cells), kinds).reshaped(&shape), axes }
+            })
+        })
+    }
+}
+
+/// The axis that meets, in `length` entries, what `axis` meets in these ones of them.
+fn composed(axis: Axis, indices: &[Option<usize>], length: usize) -> Option<Axis> {
+    let mut real = indices.iter().enumerate().filter_map(|(at, index)| Some((at, (*index)?)));
+    let (first, start) = real.next()?;
+    let step = real.next().map_or(Some(1), |(_, next)| next.checked_sub(start))?;
+    let positions = axis.positions(indices.len())?;
+    let mut wider = Axis {
+        stride: axis.stride * step,
+        dilation: if axis.kernel == 1 { 1 } else { axis.dilation * step },
+        pad_before: ((axis.pad_before + first) * step).checked_sub(start)?,
+        ..axis
+    };
+    let reach = (positions - 1) * wider.stride + wider.extent();
+    wider.pad_after = reach.saturating_sub(wider.pad_before + length);
+    let agrees = |(at, tap)| {
+        let seen = axis.index(at, tap, indices.len()).and_then(|index| indices[index]);
+        seen == wider.index(at, tap, length)
+    };
+    let fits = wider.positions(length) == Some(positions);
+    (fits && iproduct!(0..positions, 0..axis.kernel).all(agrees)).then_some(wider)
 }
