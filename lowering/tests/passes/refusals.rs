@@ -35,9 +35,10 @@ fn values_on_no_grid_are_refused() {
             let x = int4(x).op("Add", &[m.scalar(0.1234)]).op("Relu", &[]);
             x.op("MatMul", &[weights(m, &[2, 4])])
         }),
-        model(&[1, 3], |m, x| {
-            let x = int4(x).op("Add", &[m.scalar(0.1234)]);
-            x.op("Conv", &[weights(m, &[1, 1, 2])]).with("pads", [1, 0])
+        model(&[2], |m, x| int4(x).op("Sigmoid", &[]).op("MatMul", &[weights(m, &[2, 4])])),
+        model(&[2], |m, x| {
+            let x = int4(x);
+            x.op("Add", &[m.scalar(0.1234)]).op("Mul", &[x]).op("MatMul", &[weights(m, &[2, 4])])
         }),
         model(&[2], |m, x| normalised(m, int4(x), &[1.0, 1.0])
             .op("MatMul", &[weights(m, &[2, 4])])),
@@ -50,16 +51,10 @@ fn values_on_no_grid_are_refused() {
 }
 
 #[test]
-fn a_true_reordering_and_a_sum_past_float64_are_refused() {
-    assert_snapshot!(refusals([
-        model(&[2, 3], |m, x| {
-            let x = int4(int4(x).op("Conv", &[weights(m, &[3, 2, 1])]));
-            x.op("Transpose", &[]).with("perm", [0, 2, 1]).op("Conv", &[weights(m, &[1, 3, 1])])
-        }),
-        model(&[2], |m, x| {
-            x.quant(Quant::signed(32, 1.0)).op("MatMul", &[m.floats(&[2, 1], [1.0, 1e9])])
-        }),
-    ]));
+fn a_sum_past_float64_is_refused() {
+    assert_snapshot!(refusals([model(&[2], |m, x| {
+        x.quant(Quant::signed(32, 1.0)).op("MatMul", &[m.floats(&[2, 1], [1.0, 1e9])])
+    }),]));
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn constants_that_differ_by_pixel_flatten_the_frame() {
         let x = int4(normalised(m, x, &[1.0, -0.5, 2.0])).op("Flatten", &[]);
         x.op("MatMul", &[weights(m, &[27, 2])])
     }));
-    assert_eq!(kinds(&graph), "in matvec window map matvec out");
+    assert_eq!(kinds(&graph), "in matvec reorder map matvec out");
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn scales_of_input_channels_move_into_the_weights() {
             int4(x).op("Mul", &[m.floats(&[3, 1], [0.5, -1.5, 0.0])]).op("Add", &[m.scalar(0.25)]);
         x.op("Conv", &[m.floats(&[1, 3, 2], [1.0; 6])]).with("pads", [1, 0])
     }));
-    assert_eq!(matrices(&graph)[0], ndarray::array![[1, -3, 3, 1, -3, 3]]);
+    assert_eq!(matrices(&graph)[0], ndarray::array![[1, -3, 1, 1, -3, 1]]);
 }
 
 #[test]

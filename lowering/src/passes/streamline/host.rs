@@ -37,7 +37,8 @@ pub fn rules(functions: &[Vec<Step>]) -> Result<Vec<Rule>, Diagnostic> {
         let rule = Rule::of(steps)?;
         let is_finite = rule.scale.is_normal() && rule.offset.is_finite();
         let agreeing = |agreement| {
-            rule.variants().find(|rule| is_finite && rule.agrees_with(steps, probes, agreement))
+            let mut variants = rule.with_zero_point().into_iter().chain(rule.variants());
+            variants.find(|rule| is_finite && rule.agrees_with(steps, probes, agreement))
         };
         let Some(rule) = agreeing(Agreement::Everywhere).or_else(|| agreeing(Agreement::OnTies))
         else {
@@ -70,9 +71,34 @@ impl Rule {
         let ends = [f64::NEG_INFINITY, f64::INFINITY].map(|end| scalar::evaluate(before, end));
         let line = Self { scale, offset, rounding: Rounding::Floor, range: Range::default(), rest };
         match &steps[first] {
-            Step::Round(rounding) => line.rounded(*rounding, ends),
+            Step::Round(rounding) => line.saturated(*rounding, ends),
             counting => line.counted(counting.operands(), ends),
         }
+    }
+
+    /// Takes over the clamps after a rounding, and leaves only the zero point that came with them.
+    fn saturated(mut self, rounding: Rounding, mut ends: [f64; 2]) -> Result<Self, Diagnostic> {
+        let is_whole = |step: &&Step| {
+            (matches!(step, Step::Add(_)) || step.is_clamp()) && step.yields_whole(true)
+        };
+        let (taken, mut zero) = (self.rest.iter().take_while(is_whole).count(), 0.0);
+        for step in self.rest.drain(..taken) {
+            match step {
+                Step::Add(term) => zero += term,
+                clamp => ends = ends.map(|end| clamp.apply(end + zero) - zero),
+            }
+        }
+        self.rest.splice(0..0, scalar::effective([Step::Add(zero)]));
+        self.rounded(rounding, ends)
+    }
+
+    /// The rule whose codes hold the zero point too. It may take ties another way.
+    fn with_zero_point(&self) -> Option<Self> {
+        let [Step::Add(zero), ref rest @ ..] = self.rest[..] else { return None };
+        let range = || Range::between(self.range.min + zero as i64, self.range.max + zero as i64);
+        let offset = self.offset - zero * self.scale;
+        let is_whole = zero.fract() == 0.0 && zero.abs() <= f64::from(u32::MAX);
+        is_whole.then(|| Self { offset, range: range(), rest: rest.to_vec(), ..*self })
     }
 
     /// `ends` are the extremes of what is rounded.

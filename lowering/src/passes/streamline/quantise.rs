@@ -53,9 +53,12 @@ impl Translation<'_> {
         }
 
         // Only an input's own quantiser can leave nothing for the hardware to do.
-        let is_done = x.kinds.iter().any(|kind| !kind.is_padding() && kind.decoder.is_empty());
-        let base = match base {
-            _ if is_done => 0,
+        let done = x.kinds.iter().filter(|x| !x.is_padding()).find_map(|x| match x.decoder[..] {
+            [] => Some(0),
+            [Step::Add(zero)] => Some(zero as i64),
+            _ => None,
+        });
+        let base = match done.or(base) {
             Some(base) => base,
             None => self.least_code(&x)?,
         };
@@ -63,6 +66,7 @@ impl Translation<'_> {
         let sources = std::mem::take(&mut x.sources);
         let changes = x.map(|kind| match kind.origin {
             Origin::Padding => (Vec::new(), kind.decoder.clone()),
+            _ if kind.decoder == shift(base) => (Vec::new(), shift(base)),
             _ => ([kind.decoder.clone(), shift(-base)].concat(), shift(base)),
         });
         self.recoded(changes, &sources)
