@@ -1,6 +1,7 @@
 //! What the builder cannot write: other encodings, external data, and exporters' habits.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use prost::Message;
 
@@ -31,6 +32,7 @@ fn raw_data_is_read_in_every_width() {
     };
     assert_eq!(raw(DataType::Int4, 3, &[0x8f, 0x07]), [-1.0, -8.0, 7.0]);
     assert_eq!(raw(DataType::Uint4, 2, &[0x8f]), [15.0, 8.0]);
+    assert_eq!(raw(DataType::Int2, 5, &[0b1110_0100, 0b01]), [0.0, 1.0, -2.0, -1.0, 1.0]);
     assert_eq!(raw(DataType::Int8, 2, &[0x80, 0x7f]), [-128.0, 127.0]);
     assert_eq!(raw(DataType::Uint16, 1, &[0x01, 0x80]), [32769.0]);
     assert_eq!(raw(DataType::Int32, 1, &(-70_000_i32).to_le_bytes()), [-70_000.0]);
@@ -70,7 +72,10 @@ fn external_data_comes_only_from_the_models_folder() {
     };
     let outputs = import("weights").unwrap().evaluate(&[ndarray::array![1.0, 2.0].into_dyn()]);
     assert_eq!(outputs[0][0], 13.0);
-    for location in ["../other", outside.path().join("other").to_str().unwrap()] {
+    symlink(outside.path().join("other"), folder.join("link")).unwrap();
+    symlink(outside.path(), folder.join("up")).unwrap();
+    for location in ["../other", outside.path().join("other").to_str().unwrap(), "link", "up/other"]
+    {
         assert!(import(location).unwrap_err().to_string().contains("not a file inside"));
     }
     assert!(import("absent").unwrap_err().to_string().contains("cannot read the external data"));
@@ -94,5 +99,40 @@ fn a_second_output_that_is_read_is_refused() {
     let output = proto::ValueInfo { name: "indices".into(), r#type: None };
     model.graph.as_mut().unwrap().output.push(output);
     let error = super::import(&model.encode_to_vec()).unwrap_err();
-    assert_eq!(error.0[0].cause, "only the first output of MatMul is supported");
+    assert_eq!(error.0[0].cause, "output 1 of MatMul is not supported");
+}
+
+/// A model that calls `Leak`, whose one node is `inner`, once with a slope and once without.
+fn calling(inner: &str) -> Vec<u8> {
+    let model = Model::new();
+    model.input("x", &[1]).op("Leak", &[]).with("slope", 0.5).op("Leak", &[]).output("y");
+    let mut model = proto::Model::decode(&model.to_bytes()[..]).unwrap();
+    let slope = model.graph.as_ref().unwrap().node[0].attribute[0].clone();
+    let alpha =
+        proto::Attribute { name: "alpha".into(), ref_attr_name: "slope".into(), ..slope.clone() };
+    let (input, output) = (vec!["x".to_string()], vec!["y".to_string()]);
+    let node = proto::Node {
+        op_type: inner.into(),
+        input: input.clone(),
+        output: output.clone(),
+        attribute: vec![alpha],
+        ..Default::default()
+    };
+    model.functions.push(proto::Function {
+        name: "Leak".into(),
+        input,
+        output,
+        node: vec![node],
+        attribute_proto: vec![proto::Attribute { f: Some(0.25), ..slope }],
+        ..Default::default()
+    });
+    model.encode_to_vec()
+}
+
+#[test]
+fn a_local_function_takes_its_callers_attributes_or_its_defaults() {
+    let network = super::import(&calling("LeakyRelu")).unwrap();
+    assert_eq!(network.evaluate(&[ndarray::array![-8.0].into_dyn()])[0][0], -1.0);
+    assert_eq!(network.layers()[1].name, "Leak_0/LeakyRelu");
+    assert!(super::import(&calling("Leak")).unwrap_err().to_string().contains("nesting"));
 }

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use hdlgen_network::samples::{self, Samples, Tensor};
 use hdlgen_network::source::NodeId;
-use hdlgen_network::{ImportSettings, Network, import};
+use hdlgen_network::{Diagnostic, Diagnostics, ImportSettings, Network, import};
 use itertools::Itertools;
 
 /// As a share of the largest expected magnitude: the source runtime sums in float32.
@@ -14,17 +14,22 @@ const FLOAT32_NOISE: f64 = 5e-5;
 /// Enough to find a wrong formula, at a float64 evaluator's pace.
 const SAMPLES: usize = 8;
 
-fn read(folder: &Path, stem: &str, network: &Network, ports: &[NodeId]) -> Samples {
+fn read(
+    folder: &Path,
+    stem: &str,
+    network: &Network,
+    ports: &[NodeId],
+) -> Result<Samples, Diagnostic> {
     let tensor =
         |&id: &NodeId| Tensor { name: &network[id].name, shape: network[id].sample_shape() };
     let file = folder.join(stem).with_extension(if ports.len() > 1 { "npz" } else { "npy" });
-    samples::read(&file, &ports.iter().map(tensor).collect_vec()).unwrap()
+    samples::read(&file, &ports.iter().map(tensor).collect_vec())
 }
 
 /// The error of each output value, least first.
-fn errors(folder: &Path, network: &Network) -> Vec<f64> {
-    let inputs = read(folder, "input", network, &network.inputs());
-    let expected = read(folder, "expected", network, &network.outputs());
+fn errors(folder: &Path, network: &Network) -> Result<Vec<f64>, Diagnostics> {
+    let inputs = read(folder, "input", network, &network.inputs())?;
+    let expected = read(folder, "expected", network, &network.outputs())?;
     let error = |sample: usize| {
         let sample_of = |all: &ndarray::Array2<f64>| all.row(sample).to_owned().into_dyn();
         let outputs = network.evaluate(&inputs.iter().map(sample_of).collect_vec());
@@ -34,7 +39,19 @@ fn errors(folder: &Path, network: &Network) -> Vec<f64> {
         });
         errors.collect_vec()
     };
-    (0..SAMPLES.min(inputs[0].nrows())).flat_map(error).sorted_by(f64::total_cmp).collect()
+    Ok((0..SAMPLES.min(inputs[0].nrows())).flat_map(error).sorted_by(f64::total_cmp).collect())
+}
+
+fn check(folder: &Path) -> Result<(), Diagnostics> {
+    let network = import(&folder.join("model.onnx"), &ImportSettings::default())?;
+    let errors = errors(folder, &network)?;
+    let (median, worst) = (errors[errors.len() / 2], errors[errors.len() - 1]);
+    // In a quantised model, float32 rounding moves a value on a tie to the next code.
+    let has_codes = network.order().any(|id| network.format(id).is_some());
+    if median <= FLOAT32_NOISE && worst <= if has_codes { 0.03 } else { FLOAT32_NOISE } {
+        return Ok(());
+    }
+    Err(Diagnostic::internal(format!("its errors are {median:.1e} to {worst:.1e}")).into())
 }
 
 #[test]
@@ -43,22 +60,10 @@ fn exported_models_give_their_runtimes_outputs() {
     let root = fs::read_dir(env::var_os("HDLGEN_MODELS").expect("HDLGEN_MODELS")).unwrap();
     let folders = root.map(|entry| entry.unwrap().path()).sorted();
     let folders = folders.filter(|folder| folder.join("model.onnx").exists()).collect_vec();
-    let is_wrong = |folder: &&std::path::PathBuf| {
-        let name = folder.file_name().unwrap().display();
-        let network = match import(&folder.join("model.onnx"), &ImportSettings::default()) {
-            Ok(network) => network,
-            Err(refusal) => {
-                println!("{name}: {refusal}");
-                return true;
-            }
-        };
-        let errors = errors(folder, &network);
-        let (median, worst) = (errors[errors.len() / 2], errors[errors.len() - 1]);
-        println!("{name}: median {median:.1e}, worst {worst:.1e}");
-        // In a quantised model, float32 rounding moves the odd value to the next code.
-        let has_codes = network.order().any(|id| network.format(id).is_some());
-        !(median <= FLOAT32_NOISE && worst <= if has_codes { 0.03 } else { FLOAT32_NOISE })
-    };
-    let wrong = folders.iter().filter(is_wrong).collect_vec();
-    assert!(!folders.is_empty() && wrong.is_empty(), "{wrong:?}");
+    let faults = folders
+        .iter()
+        .filter_map(|folder| Some(format!("{}: {}", folder.display(), check(folder).err()?)));
+    let faults = faults.collect_vec();
+    println!("{} models", folders.len());
+    assert!(!folders.is_empty() && faults.is_empty(), "{}", faults.join("\n"));
 }

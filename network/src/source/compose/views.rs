@@ -153,7 +153,8 @@ impl Composer<'_> {
             if shift != value {
                 let mask = indices.iter().map(|index| match index {
                     Some(_) => Vec::new(),
-                    None => vec![Step::Add(value)],
+                    // A corner has the value already.
+                    None => vec![Step::Mul(0.0), Step::Add(value)],
                 });
                 x = self.steps_along(x, axis, mask)?;
             }
