@@ -83,7 +83,7 @@ fn each_node_of_a_cell_has_a_name_of_its_own() {
             Op::Recurrence(recurrence) => Some(&recurrence.body),
             _ => None,
         });
-        let body = bodies.exactly_one().unwrap();
+        let body = bodies.exactly_one().ok().unwrap();
         assert!(body.order().map(|id| &body[id].name).all_unique(), "{body}");
         assert_eq!(body.order().filter_map(|id| body[id].op.weights()).count(), gates);
     }
