@@ -15,7 +15,7 @@ use crate::source::compose::{Composer, invalid};
 use crate::source::{NodeId, Op, Recurrence};
 use crate::{Diagnostic, Network, limits};
 
-/// Nodes that the counting of one loop's steps may fold.
+/// Nodes that the counting of all loops' steps may fold.
 const FOLDED_NODES: usize = 1 << 18;
 
 /// What a loop's counters come to.
@@ -118,7 +118,8 @@ impl<'m> Walk<'m> {
         let mut course = Course { steps: 0, entries: vec![Vec::new(); reads.len()], last };
         let mut goes_on = start != Some(0.0);
         while goes_on && (course.steps as f64) < most {
-            if (course.steps + 1) * (body.node.len() + 1) > FOLDED_NODES {
+            self.looped_nodes += body.node.len() + 1;
+            if self.looped_nodes > FOLDED_NODES {
                 return Err(limits::exceeded("the loop", FOLDED_NODES, "nodes in all steps").into());
             }
             let own = [(course.steps as f64, DataType::Int64), (1.0, DataType::Bool)]

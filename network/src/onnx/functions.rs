@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use prost::Message;
+
 use super::proto::{Attribute, Function, Graph, Node};
 use crate::{Custom, Diagnostic, limits};
 
@@ -17,12 +19,14 @@ pub fn inline(
     let functions = (functions.iter())
         .filter(|function| custom.iter().all(|custom| custom.operator != function.name))
         .map(|function| ([&*function.domain, &function.name, &function.overload], function));
-    Inliner { functions: functions.collect(), visited: 0 }.graph(graph, 0)
+    Inliner { functions: functions.collect(), visited: 0, bytes: 0 }.graph(graph, 0)
 }
 
 struct Inliner<'m> {
     functions: HashMap<[&'m str; 3], &'m Function>,
     visited: usize,
+    /// Of the nodes that it has copied.
+    bytes: u64,
 }
 
 impl Inliner<'_> {
@@ -54,6 +58,14 @@ impl Inliner<'_> {
         };
         let scope = Scope { call: &node, function, number: self.visited };
         function.node.iter().try_for_each(|inner| {
+            self.bytes += inner.encoded_len() as u64;
+            if self.bytes > limits::FILE_BYTES {
+                return Err(limits::exceeded(
+                    "the model with its functions",
+                    limits::FILE_BYTES,
+                    "bytes",
+                ));
+            }
             let mut inner = inner.clone();
             scope.localise(&mut inner);
             self.node(inner, depth + 1, nodes)

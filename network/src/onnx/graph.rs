@@ -13,7 +13,7 @@ use super::ops;
 use super::ports::{self, Output};
 use super::proto::{self, DataType};
 use super::value::{self, Failed, Failure, Imported, Slot, Value};
-use crate::source::Op;
+use crate::source::{NodeId, Op};
 use crate::{Custom, Diagnostic, Diagnostics, Format, ImportSettings, Network, limits};
 
 pub fn import(
@@ -64,6 +64,7 @@ pub(super) struct Walk<'m> {
     /// How many nodes have had each name.
     names: HashMap<&'m str, usize>,
     constant_elements: usize,
+    pub looped_nodes: usize,
     pub network: Network,
     pub errors: Vec<Diagnostic>,
 }
@@ -143,11 +144,15 @@ impl<'m> Walk<'m> {
         let is_stream = |tensor: &str| self.values.get(tensor).is_some_and(value::is_computed);
         let computed =
             ports::reads(node).into_iter().any(is_stream) && !ops::reads_only_shape(node);
+        let earlier = self.network.order().len();
         let results = match node.op_type.as_str() {
             "If" if ops::is_standard(node) => self.branch(node, &name),
             "Loop" if ops::is_standard(node) => self.repeat(node, &name),
             _ => self.call(node, &name),
         };
+        let added = (earlier..self.network.order().len()).map(NodeId::new);
+        self.constant_elements +=
+            added.map(|id| self.network[id].op.held_elements()).sum::<usize>();
         let results = results.map_err(|failure| self.report(failure, &name));
         for (index, tensor) in node.output.iter().enumerate() {
             if self.needed.contains(tensor.as_str()) {

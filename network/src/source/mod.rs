@@ -78,7 +78,7 @@ impl Network {
     }
 
     /// Operands before their readers.
-    pub fn order(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+    pub fn order(&self) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + use<> {
         self.dag.node_indices()
     }
 

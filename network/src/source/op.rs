@@ -66,6 +66,15 @@ pub struct Recurrence {
 }
 
 impl Op {
+    /// Its memory, in about the size of a constant: a small file can ask for far more than it has.
+    pub fn held_elements(&self) -> usize {
+        match self {
+            Self::Pointwise(functions) => functions.iter().map(|steps| steps.len() + 1).sum(),
+            Self::Select { indices, .. } => 2 * indices.len(),
+            _ => self.weights().map_or(0, |weights| weights.dim().0 * weights.dim().1),
+        }
+    }
+
     pub fn weights(&self) -> Option<&Weights> {
         match self {
             Self::Conv(Conv { weights, .. }) | Self::Dense(weights) => Some(weights),

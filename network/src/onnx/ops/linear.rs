@@ -25,10 +25,14 @@ pub fn gemm(mut node: Attributes) -> Imported {
     let (alpha, beta) = (node.float("alpha")?.unwrap_or(1.0), node.float("beta")?.unwrap_or(1.0));
     let transposed = [node.flag("transA", false)?, node.flag("transB", false)?];
     let call = node.finish()?;
+    if beta == 0.0 {
+        call.irrelevant(2);
+    }
     let bias = call.has(2).then(|| call.value(2)).transpose()?;
     let mut matrix = |index: usize| {
         let x = call.value(index)?;
-        if call.shape(&x).len() != 2 {
+        // Since opset 29, the first may have any axes.
+        if call.shape(&x).len() != 2 && (index == 1 || call.opset < 29) {
             return Err(invalid("Gemm takes matrices only").into());
         }
         if transposed[index] { swap_last_axes(call, x) } else { Ok(x) }

@@ -3,6 +3,7 @@
 use super::arithmetic::join;
 use super::broadcast::{functions, pointwise, steps, zip};
 use super::numeric;
+use crate::Format;
 use crate::integer::Range;
 use crate::onnx::attributes::{Attributes, missing, unsupported};
 use crate::onnx::call::Call;
@@ -12,7 +13,6 @@ use crate::onnx::value::{Imported, Value};
 use crate::scalar::{self, Combine, Rounding, Step};
 use crate::source::compose::Join;
 use crate::source::{Op, Quantiser};
-use crate::{Format, limits};
 
 const NOT: [Step; 2] = [Step::Mul(-1.0), Step::Add(1.0)];
 
@@ -134,13 +134,17 @@ fn finish_cast<'c, 'm>(mut node: Attributes<'c, 'm>) -> Imported<&'c mut Call<'m
 fn convert(call: &mut Call, to: DataType) -> Imported {
     let x = call.unchecked(0)?;
     let from = x.data_type();
-    // No result of the network can pass `CODE`, and 64-bit tensors hold places in practice.
+    // A computed int64 tensor holds places or labels, for which 32 bits are enough.
     let codes = |data_type: DataType| match data_type {
-        DataType::Uint64 => Range::between(0, limits::CODE),
+        DataType::Uint64 => Range::of_width(32, false),
         _ => data_type.range().unwrap_or(Range::of_width(32, true)),
     };
     let converted = match &x {
         _ if from == to => x,
+        // The specification does not say how such a cast rounds or saturates.
+        _ if from.is_float() && to.bits() < 8 => {
+            return Err(unsupported("to", to, "QuantizeLinear for so narrow a type").into());
+        }
         Value::Constant(x) => Value::Constant(Constant::new(x.stored(), to)),
         _ if to == DataType::Bfloat16 => return Err(unsupported("to", to, "float32").into()),
         _ if to.is_float() => x,
