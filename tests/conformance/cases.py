@@ -109,6 +109,8 @@ def cases(folder: Path, operators: set[str]) -> Iterator[dict]:
         if operator in JOINS and len(inputs) > 1:
             forms["all"] = list(inputs)
         narrow = any(x.dtype.name.endswith("float16") for x in [*inputs.values(), *outputs.values()])
+        # This one states its results to four digits.
+        narrow |= test.name == "test_averagepool_2d_ceil_last_window_starts_on_pad"
         for form, computed in forms.items():
             model, fed = variant(test.model, inputs, outputs, computed)
             # No port can carry an infinity or a NaN.
@@ -118,7 +120,7 @@ def cases(folder: Path, operators: set[str]) -> Iterator[dict]:
                     "name": f"{test.name}.{form}",
                     "operator": operator,
                     "folded": not computed,
-                    "half_precision": narrow,
+                    "few_digits": narrow,
                     "inputs": [listed(x) for x in fed],
                     "outputs": [listed(x) for x in outputs.values()],
                 }

@@ -5,13 +5,23 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, panic};
 
 use itertools::{Itertools, izip};
-use ndarray::ArrayD;
+use ndarray::{Array2, ArrayD};
+use network::integer::Reference;
+use network::quantise::{Bits, Settings, quantise};
+use network::samples::Samples;
 use network::{Diagnostics, ImportSettings, Network};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use serde_json::Value;
+
+/// The error that quantising may add, as a share of an output's largest magnitude.
+const SIXTEEN_BITS: f64 = 5e-3;
+const SAMPLES: usize = 16;
 
 /// One of the models that `cases.py` makes of a test.
 struct Case {
@@ -49,7 +59,7 @@ fn cases(folder: &Path) -> Vec<Case> {
         name: case["name"].as_str().unwrap().into(),
         operator: case["operator"].as_str().unwrap().into(),
         folded: case["folded"] == true,
-        noise: if case["half_precision"] == true { 1e-2 } else { 1e-5 },
+        noise: if case["few_digits"] == true { 1e-2 } else { 1e-5 },
         inputs: tensors(&case["inputs"]),
         outputs: tensors(&case["outputs"]),
     };
@@ -84,13 +94,52 @@ fn refusal(faults: Diagnostics) -> Verdict {
     }
 }
 
+/// The inputs, and then the same values in other orders, so that no range is a single point.
+fn calibration(inputs: &[ArrayD<f64>]) -> Samples {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let samples = |input: &ArrayD<f64>| {
+        let mut values = input.iter().copied().collect_vec();
+        let mut rows = Array2::zeros((SAMPLES, values.len()));
+        for mut row in rows.rows_mut() {
+            row.assign(&ndarray::aview1(&values));
+            values.shuffle(&mut rng);
+        }
+        rows
+    };
+    inputs.iter().map(samples).collect()
+}
+
+/// The outputs of the integer reference, with 16 bits for whatever the model has not quantised.
+fn in_integers(source: &Network, inputs: &[ArrayD<f64>]) -> Result<Vec<ArrayD<f64>>, Diagnostics> {
+    let graph = lowering::lower(source).or_else(|_| {
+        let settings = Settings { bits: Some(Bits::both(16)), ..Settings::default() };
+        lowering::lower(&quantise(source, Some(&calibration(inputs)), &settings)?.network)
+    })?;
+    let frame = izip!(graph.input_ports(), inputs)
+        .map(|((port, range), input)| port.encode(input.as_slice().unwrap(), range));
+    let outputs = Reference::new(&graph).run(&frame.collect_vec());
+    let values = izip!(graph.output_ports(), outputs).map(|((port, _), codes)| {
+        ArrayD::from_shape_vec(&port.model_shape[..], port.decode(&codes)).unwrap()
+    });
+    Ok(values.collect())
+}
+
 fn judge(case: &Case, network: Result<Network, Diagnostics>) -> Vec<Verdict> {
     match network {
         Err(faults) => vec![refusal(faults)],
         Ok(network) if network.inputs().len() != case.inputs.len() => {
             vec![Verdict::Wrong("it is accepted, though its inputs are no numbers".into())]
         }
-        Ok(network) => vec![compare(&network.evaluate(&case.inputs), &case.outputs, case.noise)],
+        Ok(network) => {
+            let mut verdicts =
+                vec![compare(&network.evaluate(&case.inputs), &case.outputs, case.noise)];
+            if !case.folded {
+                let judged =
+                    |found: Vec<_>| compare(&found, &case.outputs, case.noise.max(SIXTEEN_BITS));
+                verdicts.push(in_integers(&network, &case.inputs).map_or_else(refusal, judged));
+            }
+            verdicts
+        }
     }
 }
 
@@ -100,7 +149,8 @@ fn each_node_test_is_right_or_refused() {
     let cases = cases(folder.path());
     let verdicts = cases.par_iter().map(|case| {
         let model = folder.path().join(format!("{}.onnx", case.name));
-        judge(case, network::import(&model, &ImportSettings::default()))
+        let run = || judge(case, network::import(&model, &ImportSettings::default()));
+        panic::catch_unwind(run).unwrap_or_else(|_| vec![Verdict::Wrong("a panic".into())])
     });
     let (mut counts, mut wrong) = (BTreeMap::<&str, [[usize; 2]; 3]>::new(), Vec::new());
     for (case, verdicts) in izip!(&cases, verdicts.collect::<Vec<_>>()) {
