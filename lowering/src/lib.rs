@@ -3,7 +3,7 @@
 mod activation;
 mod latency;
 mod layer;
-mod matrix;
+
 mod passes;
 mod plan;
 mod planner;

@@ -10,8 +10,8 @@ use primitives::array::Datapath;
 use primitives::{Block, Technology, counted};
 
 use crate::latency::latency;
-use crate::layer::{self, Layer};
-use crate::stage::{self, Activator, Choice, Reader, Stage};
+use crate::layer::{self, Core, Engine, Layer};
+use crate::stage::{self, Choice, Reader, Stage};
 use crate::stitch::{Hardware, stitch};
 use crate::{Estimate, LayerSummary, Request, Summary, planner};
 
@@ -36,9 +36,9 @@ pub fn plan<'g>(graph: &'g Graph, request: &Request) -> Result<Plan<'g>, Diagnos
 pub fn plan_with<'g>(
     graph: &'g Graph,
     request: &Request,
-    _blocks: &Blocks,
+    blocks: &Blocks,
 ) -> Result<Plan<'g>, Diagnostic> {
-    let layers = layer::layers(graph)?;
+    let layers = layer::layers(graph, request, blocks)?;
     let choices = planner::choose(&layers, request)?;
     let estimate = estimate(&stage::assemble(&layers, &choices, &request.technology));
     Ok(Plan { graph, technology: request.technology.clone(), layers, choices, estimate })
@@ -74,7 +74,7 @@ fn estimate(stages: &[Stage]) -> Estimate {
 }
 
 fn summarise(stage: &Stage) -> LayerSummary {
-    let datapath = stage.body.and_then(|body| body.array).map(|array| match array.datapath {
+    let datapath = stage.body.and_then(|body| body.array()).map(|array| match array.datapath {
         Datapath::Chains(packing) => format!("dsp x{}", packing.products()),
         Datapath::Lookup if array.tile.weights.bipolar => "xnor".to_owned(),
         Datapath::Lookup => "lut".to_owned(),
@@ -94,44 +94,52 @@ fn summarise(stage: &Stage) -> LayerSummary {
 
 impl fmt::Display for Plan<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for stage in &self.stages() {
-            let layer = stage.layer;
-            writeln!(f, "{}: {}, {} cycles", layer.name, layer.operation(), stage.cycles())?;
-            for (feed, &operand) in stage.feeds.iter().zip(&layer.operands) {
-                write!(f, "  reads {}", self.layers[operand].name)?;
-                if let Some(converter) = feed.converter {
-                    write!(f, ", regrouped to {}", converter.output().beat())?;
-                }
-                if let Some(fifo) = feed.skip {
-                    write!(f, ", through a FIFO of {}", fifo.depth)?;
-                }
-                if let Some(Reader::Window(window)) = feed.reader {
-                    write!(
-                        f,
-                        ", through a window of {} positions in {}",
-                        window.capacity(),
-                        counted(window.geometry.banks, "bank")
-                    )?;
-                }
-                writeln!(f)?;
-            }
-            if let Some(body) = stage.body {
-                if let Some(array) = body.array {
-                    writeln!(f, "  {}: {}", summarise(stage).datapath, array.tile)?;
-                }
-                match body.activator {
-                    Some(Activator::Thresholds(search)) => {
-                        writeln!(f, "  thresholds on {}", search.input.beat())?
-                    }
-                    Some(Activator::Rescale(rescale)) => {
-                        writeln!(f, "  rescale of {}", rescale.input.beat())?
-                    }
-                    None => {}
-                }
-                writeln!(f, "  {} clocks to a FIFO of {}", body.latency, body.sequencer.credits)?;
-            }
-            writeln!(f, "  yields {}", stage.output)?;
-        }
-        Ok(())
+        describe(f, &self.stages(), "")
     }
+}
+
+fn describe(f: &mut fmt::Formatter<'_>, stages: &[Stage], indent: &str) -> fmt::Result {
+    for stage in stages {
+        let layer = stage.layer;
+        writeln!(f, "{indent}{}: {}, {} cycles", layer.name, layer.operation(), stage.cycles())?;
+        for (feed, operand) in stage.feeds.iter().zip(&layer.operands) {
+            write!(f, "{indent}  reads {}", stages[operand.layer].layer.name)?;
+            if let Some(converter) = feed.converter {
+                write!(f, ", regrouped to {}", converter.output().beat())?;
+            }
+            if let Some(fifo) = feed.skip {
+                write!(f, ", through a FIFO of {}", fifo.depth)?;
+            }
+            match feed.reader {
+                Some(Reader::Window(window)) => {
+                    let banks = counted(window.geometry.banks, "bank");
+                    write!(f, ", through a window of {} positions in {banks}", window.capacity())?;
+                }
+                Some(Reader::Shuffler(ring)) => {
+                    let run = counted(ring.run, "channel");
+                    write!(f, ", through a ring of {} runs of {run}", ring.capacity())?;
+                }
+                _ => {}
+            }
+            writeln!(f)?;
+        }
+        if let Some(body) = stage.body {
+            if let Some(array) = body.array() {
+                writeln!(f, "{indent}  {}: {}", summarise(stage).datapath, array.tile)?;
+            }
+            for activator in body.activators.iter().flatten() {
+                writeln!(f, "{indent}  {activator}")?;
+            }
+            writeln!(
+                f,
+                "{indent}  {} clocks to a FIFO of {}",
+                body.latency, body.sequencer.credits
+            )?;
+        }
+        if let (Core::Recurrence(cell), Engine::Loop(design)) = (&layer.core, stage.choice.engine) {
+            describe(f, &cell.stages(design, stage.target), &format!("{indent}    "))?;
+        }
+        writeln!(f, "{indent}  yields {}", stage.output)?;
+    }
+    Ok(())
 }

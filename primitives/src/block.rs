@@ -45,8 +45,9 @@ impl Block {
         })
     }
 
-    /// One block for each of `pixels`, whose widths are these.
-    pub fn build(&self, site: &Site, pixels: usize, [from, to]: [usize; 2]) -> Result<Module> {
+    /// One block for each of `pixels`.
+    pub fn build(&self, site: &Site, pixels: usize) -> Result<Module> {
+        let [from, to] = self.widths()?.unwrap_or_default();
         let facts = [("Latency", counted(self.latency, "clock"))];
         let mut m = site.module("Custom layer: its author's block, once for each pixel.", &facts);
         let block = (self.describe)(site.child("block").name(), "Written in rust-hdl.")?;

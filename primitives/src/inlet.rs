@@ -4,13 +4,16 @@ use hdl::{Module, Result};
 
 use crate::parts::conform::conform;
 use crate::parts::counter::Counter;
-use crate::{Format, Layout, Resources, Site};
+use crate::{Format, Layout, Resources, Site, counted};
 
-/// It has the ports of a [`crate::window::Window`], and fills spare lanes with zero.
+/// It has the ports of a [`crate::window::Window`], and fills spare lanes as that does.
 #[derive(Clone, Copy, Debug)]
 pub struct Inlet {
     pub input: Layout,
     pub format: Format,
+    pub fill: i64,
+    /// Steps that each beat serves.
+    pub replays: usize,
 }
 
 impl Inlet {
@@ -22,23 +25,31 @@ impl Inlet {
     }
 
     pub fn cost(self) -> Resources {
-        Counter::cost(self.counted_beats()) + Resources::logic(0, self.input.beat_bits())
+        Counter::cost(self.counted_beats())
+            + Counter::cost(self.replays)
+            + Resources::logic(0, self.input.beat_bits())
     }
 
     pub fn build(self, site: &Site) -> Result<Module> {
         let mut m = site.module(
-            "Inlet: takes one beat for each step, and holds it on the next clock. Lanes past the \
-             last channel are zero.",
-            &[("Input", self.input.to_string())],
+            &format!(
+                "Inlet: takes one beat for every {}, and holds it on the next clock. Lanes past the \
+                 last channel are {}.",
+                counted(self.replays, "step"),
+                self.fill
+            ),
+&[("Input", self.input.to_string())],
         );
         let input = m.input_stream("s", self.input.beat_bits());
         let (available, step) = (m.output("available", 1), m.input("step", 1));
         let codes = m.output("codes", self.input.lanes() * self.format.bits);
 
-        let beat = Counter::new(&mut m, "beat", self.counted_beats(), &step);
-        let conformed = conform(&mut m, &input.data, self.input, self.format, 0, &beat.last);
+        let take = Counter::new(&mut m, "replay", self.replays, &step).wraps;
+        let beat = Counter::new(&mut m, "beat", self.counted_beats(), &take);
+        let conformed =
+            conform(&mut m, &input.data, self.input, self.format, self.fill.into(), &beat.last);
         m.assign(&available, &input.valid);
-        m.assign(&input.ready, &step);
+        m.assign(&input.ready, take);
         m.register(&codes).otherwise(conformed);
         m.finish()
     }

@@ -1,14 +1,14 @@
 //! A straight line for each channel: multiply, add, shift and clamp.
 
-use hdl::{Builder, Expr, Module, Result, Type, cat};
+use hdl::{Expr, Module, Result, Type};
 use itertools::Itertools;
 
 use crate::parts::channelwise::Channelwise;
 use crate::parts::counter::Counter;
 use crate::parts::memory::delay_cost;
-use crate::parts::multiplier::{multiply_add_cost, product};
+use crate::parts::multiplier::{multiply_add_cost, product, rows_cost, rows_latency, sum_of_rows};
 use crate::parts::rom::{Rom, pack};
-use crate::parts::tree;
+
 use crate::{Format, Layout, Resources, Site, Target};
 
 /// `clamp((gain * x + offset) >> shift, min, max)`.
@@ -149,7 +149,7 @@ impl Rescale {
     }
 
     fn product_latency(&self) -> usize {
-        1 + self.rows().map_or(0, |rows| tree::levels(rows.len()))
+        self.rows().map_or(1, |rows| rows_latency(rows.len()))
     }
 
     fn clamps(&self) -> bool {
@@ -166,9 +166,8 @@ impl Rescale {
         let line = match self.rows() {
             None => multiply_add_cost(technology, bits, self.gain.format.bits, self.sum_bits),
             Some(rows) => {
-                let gates = if self.gain.constant.is_some() { 0 } else { rows.len() * bits };
-                let adders = rows.len().saturating_sub(1) * (bits + 2) + self.sum_bits;
-                Resources::logic(gates + adders, rows.len() * bits + adders)
+                rows_cost(rows.len(), bits, self.gain.constant.is_some())
+                    + Resources::logic(self.sum_bits, self.sum_bits)
             }
         };
         let quotient = self.sum_bits - self.shift;
@@ -258,7 +257,10 @@ impl Rescale {
 
         m.section("The line. Its product may wrap, since the sum is proven to fit.");
         let value = value.resize(self.input.format.including(-1).bits).with_sign(true);
-        let product = self.product(&mut m, &value, &gain);
+        let product = match self.rows() {
+            Some(rows) => sum_of_rows(&mut m, &value, &gain, rows, self.sum_bits),
+            None => product(&mut m, "product", &value, &gain, self.sum_bits),
+        };
         let sum = m.reg("sum", product + offset);
         let mut result = sum.above(self.shift).with_sign(true);
 
@@ -289,25 +291,5 @@ impl Rescale {
             m.assign(&code, narrow(&result));
         }
         m.finish()
-    }
-
-    fn product(&self, m: &mut Builder, value: &Expr, gain: &Expr) -> Expr {
-        let Some(rows) = self.rows() else {
-            return product(m, "product", value, gain, self.sum_bits);
-        };
-        let rows = rows.into_iter().map(|bit| {
-            let shifted = cat([Expr::zeros(bit), value.resize(self.sum_bits - bit)]);
-            // The top bit of a signed gain has a negative weight.
-            let row = if bit + 1 == gain.width() {
-                Expr::zeros(self.sum_bits) - shifted
-            } else {
-                shifted
-            };
-            m.reg(&format!("row{bit}"), gain.bit(bit).select(&row, 0))
-        });
-        match rows.collect::<Vec<_>>() {
-            rows if rows.is_empty() => Expr::zeros(self.sum_bits),
-            rows => tree::sum(m, "partial", rows, self.sum_bits),
-        }
     }
 }

@@ -16,7 +16,7 @@ fn quantiser(gain: f64, offset: f64, rounding: Rounding) -> Map {
 fn check(map: &Map) -> Option<Ties> {
     let function = Function::new(Some(map), &INPUTS, OUTPUT).unwrap();
     let activation = function.biased(vec![700], Format::unsigned(11));
-    let (thresholds, falling) = activation.threshold_tables();
+    let (thresholds, falling) = activation.threshold_tables(1);
     for x in INPUTS[0].min..=INPUTS[0].max {
         let count =
             thresholds[0].iter().filter(|&&threshold| i128::from(x + 700) >= threshold).count()

@@ -2,6 +2,7 @@
 
 mod candidates;
 mod front;
+mod haste;
 mod overrides;
 mod search;
 
@@ -9,9 +10,11 @@ use itertools::Itertools;
 use network::Diagnostic;
 use primitives::Resources;
 
-use crate::layer::{Core, Layer};
+use crate::layer::{Core, Engine, Layer};
 use crate::stage::{Choice, Stage, interval, total_cost};
 use crate::{Goal, LayerOptions, Parallelism, Request};
+pub use front::size;
+pub use haste::ladder;
 use search::Search;
 
 const UNLIMITED: Resources =
@@ -21,12 +24,12 @@ const UNLIMITED: Resources =
 pub fn choose(layers: &[Layer], request: &Request) -> Result<Vec<Choice>, Diagnostic> {
     let options = &overrides::resolve(layers, &request.layers)?;
     let budget = request.budget;
-    let planner =
-        Planner { search: Search { layers, options, technology: &request.technology, budget } };
+    let planner = Planner::new(layers, options, request);
     let slowest = planner.slowest();
     let found = match request.goal {
         Goal::Fastest => planner.fastest(1, budget),
-        Goal::Cycles(cycles) | Goal::Latency { latency: cycles, .. } => {
+        Goal::Latency { latency, interval } => Some(planner.within(latency, interval)?),
+        Goal::Cycles(cycles) => {
             let cycles = usize::try_from(cycles).unwrap_or(usize::MAX).min(slowest);
             Some(
                 planner
@@ -45,7 +48,11 @@ pub fn choose(layers: &[Layer], request: &Request) -> Result<Vec<Choice>, Diagno
                 .or_else(|| planner.search.smallest(slowest, budget))
         }
     };
-    Ok(found.ok_or_else(|| planner.too_large())?.iter().map(|stage| stage.choice).collect())
+    Ok(choices(&found.ok_or_else(|| planner.too_large())?))
+}
+
+fn choices(stages: &[Stage]) -> Vec<Choice> {
+    stages.iter().map(|stage| stage.choice).collect()
 }
 
 struct Planner<'a> {
@@ -53,11 +60,19 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
+    fn new(layers: &'a [Layer], options: &'a [LayerOptions], request: &'a Request) -> Self {
+        let Request { technology, budget, .. } = request;
+        Self { search: Search { layers, options, technology, budget: *budget, toll: None } }
+    }
+
     /// An interval at which every layer can do one thing at a time.
     fn slowest(&self) -> usize {
         let serial = Parallelism { outputs: 1, inputs: 1, taps: [1, 1], pixels: 1 };
-        let cycles =
-            self.search.layers.iter().map(|layer| layer.cycles(serial).max(layer.input.elements()));
+        let cycles = self
+            .search
+            .layers
+            .iter()
+            .map(|layer| layer.cycles(serial, Engine::Plain).max(layer.input().elements()));
         // A converter may add a clock to each pixel.
         2 * cycles.max().unwrap_or(1)
     }
@@ -110,10 +125,9 @@ impl<'a> Planner<'a> {
     }
 
     fn too_large(&self) -> Diagnostic {
-        if let Some((layer, _)) = self.stuck(self.slowest()) {
-            let cause = "no beat of that size suits this layer: its lanes must divide a pixel's channels, or hold whole pixels that divide a row";
-            return Diagnostic::new(cause, format!("change or remove [layers.{}]", layer.name))
-                .at(layer.source);
+        if let Some((layer, reason)) = self.stuck(self.slowest()) {
+            let help = format!("make the layer smaller, or change [layers.{}]", layer.name);
+            return Diagnostic::new(reason, help).at(layer.source);
         }
         let shortage =
             self.shortage(self.slowest()).unwrap_or_else(|| "more than the budget".to_owned());
@@ -142,6 +156,14 @@ impl<'a> Planner<'a> {
         let layer = &self.search.layers[n];
         let reason = if self.search.options[n] != LayerOptions::default() {
             format!("the options in [layers.{}] make this layer slower", layer.name)
+        } else if let Core::Recurrence(cell) = &layer.core {
+            let (steps, least) = (layer.output.pixels(), cell.designs[0].cycles);
+            format!("this layer has {steps} steps, and within the budget each takes {least} cycles")
+        } else if let Core::Reorder(shuffle) = &layer.core {
+            let run = primitives::counted(shuffle.run, "channel");
+            format!(
+                "this layer needs its input in another order, and moves at most {run} of one pixel a clock"
+            )
         } else if layer.output.rows > cycles {
             format!("this layer has {} rows, and takes at most one a clock", layer.output.rows)
         } else {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use network::Diagnostic;
+use network::integer::Combine;
 
 use super::candidates::MOST_LANES;
-use crate::LayerOptions;
 use crate::layer::{Core, Layer};
+use crate::{LayerOptions, Parallelism};
 
 /// One set of options for each layer.
 pub fn resolve(
@@ -18,7 +19,8 @@ pub fn resolve(
     for (name, options) in given {
         let by_name = layers.iter().position(|layer| layer.name == *name);
         let of_source = layers.iter().positions(|layer| layer.source == name);
-        let by_source = || of_source.min_by_key(|&n| matches!(layers[n].core, Core::Pass));
+        let by_source =
+            || of_source.min_by_key(|&n| matches!(layers[n].core, Core::Pass | Core::Reorder(_)));
         let n = by_name.or_else(by_source).ok_or_else(|| unknown(layers, name))?;
         check(&layers[n], options).map_err(|fault| fault.at(layers[n].source))?;
         if resolved[n].replace(options.clone()).is_some() {
@@ -44,11 +46,19 @@ fn unknown(layers: &[Layer], name: &str) -> Diagnostic {
 
 fn check(layer: &Layer, options: &LayerOptions) -> Result<(), Diagnostic> {
     let has_weights = matches!(layer.core, Core::Matrix(_));
+    let is_loop = matches!(layer.core, Core::Recurrence(_));
     let misplaced = [
         ("outputs", options.outputs.is_some() && !has_weights),
-        ("datapath", options.datapath.is_some() && !has_weights),
+        ("inputs", options.inputs.is_some() && is_loop),
+        ("pixels", options.pixels.is_some() && is_loop),
+        (
+            "datapath",
+            options.datapath.is_some()
+                && !has_weights
+                && !matches!(layer.core, Core::Join(Combine::Mul)),
+        ),
         ("memory", options.memory.is_some() && !has_weights),
-        ("taps", options.taps.is_some() && !has_weights && !matches!(layer.core, Core::Max)),
+        ("taps", options.taps.is_some() && !has_weights && !matches!(layer.core, Core::Pool(_))),
     ];
     if let Some((key, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
         return Err(Diagnostic::new(
@@ -56,20 +66,10 @@ fn check(layer: &Layer, options: &LayerOptions) -> Result<(), Diagnostic> {
             format!("remove `{key}` from [layers.{}]", layer.name),
         ));
     }
-    let divides = |lanes| layer.output.channels.is_multiple_of(lanes);
-    if layer.unflattens() && !(options.pixels <= Some(1) && options.inputs.is_none_or(divides)) {
-        return Err(Diagnostic::new(
-            "an unflatten sends one pixel at a time, in beats that divide its channels",
-            format!(
-                "in [layers.{}], remove `pixels` and let `inputs` divide {}",
-                layer.name, layer.output.channels
-            ),
-        ));
-    }
     let [rows, columns] = layer.axes();
     let counts = [
         ("outputs", options.outputs, layer.output.channels, "output channels"),
-        ("inputs", options.inputs, layer.input.channels, "input channels"),
+        ("inputs", options.inputs, layer.channels_read(), "input channels"),
         ("pixels", options.pixels, layer.output.columns, "pixels in a row"),
         ("taps", options.taps.map(|taps| taps[0]), rows.kernel, "kernel rows"),
         ("taps", options.taps.map(|taps| taps[1]), columns.kernel, "kernel columns"),
@@ -83,5 +83,26 @@ fn check(layer: &Layer, options: &LayerOptions) -> Result<(), Diagnostic> {
             ));
         }
     }
-    Ok(())
+    check_beats(layer, options)
+}
+
+/// Refuses counts that suit the layer with no choice of those that are left open.
+fn check_beats(layer: &Layer, options: &LayerOptions) -> Result<(), Diagnostic> {
+    let objections = |inputs| {
+        let (outputs, pixels) = (options.outputs.unwrap_or(1), options.pixels.unwrap_or(1));
+        let lanes = Parallelism { outputs, inputs, taps: [1, 1], pixels };
+        let shares =
+            "its `outputs` must divide a group's, or be all those of the groups in `inputs`";
+        layer
+            .objection(lanes)
+            .or((options.outputs.is_some() && !layer.takes_outputs(lanes)).then_some(shares))
+    };
+    let inputs = options.inputs.map_or(1..=layer.channels_read(), |inputs| inputs..=inputs);
+    match inputs.map(objections).collect::<Option<Vec<_>>>() {
+        Some(rules) => Err(Diagnostic::new(
+            format!("no beat of that size suits this layer: {}", rules[0]),
+            format!("change or remove [layers.{}]", layer.name),
+        )),
+        None => Ok(()),
+    }
 }

@@ -4,7 +4,7 @@
 //! extends partial designs by one layer at a time, now with the true cost of the way from each
 //! neighbour, and keeps a Pareto front for every set of stream layouts still waiting for a reader.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use itertools::{Itertools, iproduct};
@@ -13,10 +13,10 @@ use rayon::prelude::*;
 
 use super::candidates::candidates;
 use super::front::{front, size};
-use crate::layer::{Core, Layer};
+use crate::layer::{Core, Layer, Operand};
 use crate::schedule::{self, Care};
 use crate::stage::{self, Arrival, Choice, Stage};
-use crate::{LayerOptions, MemoryKind};
+use crate::{LayerOptions, MemoryKind, latency};
 
 const SHORTLIST: usize = 24;
 const DESIGNS_PER_LAYOUT: usize = 40;
@@ -32,6 +32,8 @@ pub struct Search<'a> {
     pub technology: &'a Technology,
     /// What sizes are relative to.
     pub budget: Resources,
+    /// If latency matters, the LUTs that a clock less of it is worth.
+    pub toll: Option<f64>,
 }
 
 /// The choices so far, latest first.
@@ -49,7 +51,10 @@ struct Family {
 
 impl<'a> Search<'a> {
     /// The smallest design within `interval` and `limit`.
-    pub fn smallest(&self, interval: usize, limit: Resources) -> Option<Vec<Stage<'a>>> {
+    pub fn smallest(&self, interval: usize, true_limit: Resources) -> Option<Vec<Stage<'a>>> {
+        // With tolls in them, prices say too little about LUTs.
+        let lut = if self.toll > Some(0.0) { f64::MAX } else { true_limit.lut };
+        let limit = Resources { lut, ..true_limit };
         let shortlists: Vec<_> = (0..self.layers.len())
             .into_par_iter()
             .map(|n| self.shortlist(n, interval, limit))
@@ -65,7 +70,7 @@ impl<'a> Search<'a> {
         let finalists = families.first()?.designs.iter().take(FINALISTS);
         finalists
             .map(|(_, trail)| self.assemble(trail))
-            .find(|stages| stage::total_cost(stages).fits(limit))
+            .find(|stages| stage::total_cost(stages).fits(true_limit))
     }
 
     /// Whether a layer has any way to take `interval` cycles or fewer.
@@ -83,7 +88,8 @@ impl<'a> Search<'a> {
         let mut stage = Stage::new(&self.layers[layer], choice, arrivals, self.technology);
         (stage.cycles() <= interval).then(|| {
             schedule::fit(&mut stage, &vec![0.0; arrivals.len()], interval, Care::Corners);
-            stage.cost()
+            let lut = self.toll.map_or(0.0, |toll| toll * latency::delay(&stage) as f64);
+            stage.cost() + Resources { lut, ..Resources::default() }
         })
     }
 
@@ -95,15 +101,17 @@ impl<'a> Search<'a> {
         interval: usize,
     ) -> Option<(Resources, Choice)> {
         let layer = &self.layers[n];
-        let arrivals = layer.operands.iter().map(|&operand| {
-            let (shape, channel_lanes) = (layer.input, choice.parallelism.inputs);
+        let arrivals = layer.operands.iter().enumerate().map(|(feed, operand)| {
+            let (shape, channel_lanes) =
+                (operand.shape, layer.operand_lanes(feed, choice.parallelism, choice.engine));
             let turns = interval / (shape.rows * shape.channels.div_ceil(channel_lanes));
-            let pixel_lanes = match layer.window {
-                Some(_) => shape.columns.div_ceil(turns.max(1)),
-                None => choice.parallelism.pixels,
+            let pixel_lanes = match layer.window.is_some() || shape.pixels() > layer.output.pixels()
+            {
+                true => shape.columns.div_ceil(turns.max(1)),
+                false => choice.parallelism.pixels,
             };
             let (rows, columns, channels) = (shape.rows, shape.columns, shape.channels);
-            let format = self.layers[operand].format;
+            let format = self.layers[operand.layer].format;
             Arrival {
                 layout: Layout { rows, columns, channels, pixel_lanes, channel_lanes, format },
                 forked: false,
@@ -121,16 +129,17 @@ impl<'a> Search<'a> {
         };
         let weights_in_blocks = options.memory.map(|memory| memory == MemoryKind::Block);
         let choices = candidates(layer, options, interval, self.technology).into_iter().flat_map(
-            |(parallelism, datapath)| {
-                let forms = layer
-                    .activation(datapath)
-                    .map_or(vec![None], |of| of.forms().map(Some).collect());
-                forms.into_iter().map(move |form| Choice {
+            |(parallelism, engine)| {
+                let [first, second] = layer.activations(engine).map(|activation| {
+                    activation.map_or(vec![None], |of| of.forms().map(Some).collect())
+                });
+                iproduct!(first, second).map(move |forms| Choice {
                     parallelism,
-                    datapath,
-                    form,
+                    engine,
+                    forms: forms.into(),
                     luts_per_block,
                     weights_in_blocks,
+                    is_eager: self.toll.is_some(),
                 })
             },
         );
@@ -144,7 +153,7 @@ impl<'a> Search<'a> {
         // The smallest few, the front, and whatever suits a neighbour that nothing else would.
         let fitting = || priced.iter().copied().filter(|(cost, _)| cost.fits(limit));
         let is_whole =
-            |(_, choice): &(Resources, Choice)| choice.parallelism.inputs == layer.input.channels;
+            |(_, choice): &(Resources, Choice)| choice.parallelism.inputs == layer.channels_read();
         let mut kept =
             fitting().unique_by(|(_, choice)| choice.parallelism).take(SHORTLIST).collect_vec();
         kept.extend(
@@ -182,11 +191,11 @@ impl<'a> Search<'a> {
         limit: Resources,
     ) -> Vec<Family> {
         let layer = &self.layers[n];
-        let stays_open =
-            |of: usize| self.layers[n + 1..].iter().any(|later| later.operands.contains(&of));
+        let later = self.layers[n + 1..].iter().flat_map(|later| &later.operands);
+        let awaited: HashSet<_> = later.map(|operand| operand.layer).collect();
         let steps = iproduct!(families, shortlist).collect_vec().into_par_iter().filter_map(
             |(family, &choice)| {
-                let arrivals = layer.operands.iter().map(|&operand| {
+                let arrivals = layer.operands.iter().map(|&Operand { layer: operand, .. }| {
                     let layout = family.open.iter().find(|(of, _)| *of == operand)?.1;
                     Some(Arrival { layout, forked: self.layers[operand].readers > 1 })
                 });
@@ -194,7 +203,10 @@ impl<'a> Search<'a> {
                     self.price(n, choice, &arrivals.collect::<Option<Vec<_>>>()?, interval)?;
                 let open =
                     family.open.iter().copied().chain([(n, layer.layout(choice.parallelism))]);
-                Some((open.filter(|&(of, _)| stays_open(of)).collect_vec(), (family, choice, cost)))
+                Some((
+                    open.filter(|(of, _)| awaited.contains(of)).collect_vec(),
+                    (family, choice, cost),
+                ))
             },
         );
         let steps: Vec<_> = steps.collect();

@@ -1,8 +1,10 @@
 //! Wires the stages into the design's top module.
 
+mod recurrence;
 mod stage;
+mod units;
 
-use hdl::{Builder, Module, Stream};
+use hdl::{Builder, Connection, Module, Stream};
 use itertools::Itertools;
 use network::Diagnostic;
 use network::integer::{Graph, NodeId};
@@ -125,28 +127,53 @@ fn top_module<'p>(
         }
     }
 
-    let mut branches: Vec<Vec<Stream>> = Vec::new();
+    pipeline(&mut m, stages, pins, &site)?;
+    m.finish()
+}
+
+/// Puts the stages in a module. `pins` has each port's connections to the outside.
+///
+/// Returns the stream of each input and output that is no port, for the caller to drive or to read.
+fn pipeline(
+    m: &mut Builder,
+    stages: &[Stage],
+    pins: Vec<Vec<Connection>>,
+    site: &Site,
+) -> hdl::Result<Vec<Option<Stream>>> {
+    let (mut branches, mut ends) = (Vec::<Vec<Stream>>::new(), Vec::new());
     for (n, (stage, mut pins)) in stages.iter().zip(pins).enumerate() {
         let (label, layer) = (label(stages, n), stage.layer);
         let site = site.layer(&label, layer.source);
         let cycles = primitives::counted(stage.cycles(), "clock");
         m.section(format!("Layer {:?}: {}, {cycles} a frame.", layer.source, layer.operation()));
-        for (feed, &operand) in layer.operands.iter().enumerate() {
-            pins.extend(branches[operand].remove(0).to(&stage::numbered("s", feed, stage)));
+        let mut operands =
+            layer.operands.iter().map(|operand| branches[operand.layer].remove(0)).collect_vec();
+        let is_bare = !layer.is_port && matches!(layer.core, Core::Input | Core::Output);
+        let is_wires = is_bare && stage.feeds.iter().all(|feed| feed.converter.is_none());
+        let output = match layer.core {
+            Core::Output if layer.is_port => None,
+            Core::Output if is_wires => operands.pop(),
+            _ => {
+                let output = m.stream(&label, stage.output.beat_bits());
+                m.note(&output.data, stage.output.beat());
+                Some(output)
+            }
+        };
+        if !is_wires {
+            let inputs = operands.iter().enumerate();
+            pins.extend(
+                inputs.flat_map(|(feed, input)| input.to(&stage::numbered("s", feed, stage))),
+            );
+            pins.extend(output.iter().flat_map(|output| output.to("m")));
+            m.instance(&label, &stage::module(stage, &site)?, pins);
         }
-        let output = (!matches!(layer.core, Core::Output))
-            .then(|| m.stream(&label, stage.output.beat_bits()));
-        if let Some(output) = &output {
-            m.note(&output.data, stage.output.beat());
-            pins.extend(output.to("m"));
-        }
-        m.instance(&label, &stage::module(stage, &site)?, pins);
-        branches.push(match output {
-            Some(output) => fork(&mut m, stage, output, &label, &site)?,
+        ends.push(output.clone().filter(|_| is_bare));
+        branches.push(match output.filter(|_| !matches!(layer.core, Core::Output)) {
+            Some(output) => fork(m, stage, output, &label, &site)?,
             None => Vec::new(),
         });
     }
-    m.finish()
+    Ok(ends)
 }
 
 /// One stream for each reader of a stage. That of an input which nothing reads is drained.

@@ -1,13 +1,11 @@
 //! Wires one stage's primitives into its module.
 
-use hdl::{Builder, Connection, Expr, Module, Result, Stream, cat};
+use hdl::{Builder, Connection, Expr, Module, Result, Stream};
 use itertools::Itertools;
-use primitives::array::Array;
 use primitives::{Site, counted};
 
-use crate::layer::Core;
-use crate::matrix::Matrix;
-use crate::stage::{Activator, Body, Feed, Reader, Stage};
+use crate::layer::{Core, Engine};
+use crate::stage::{Body, Feed, Reader, Stage, Unit};
 
 /// The name of a part that each operand has one of.
 pub fn numbered(part: &str, feed: usize, stage: &Stage) -> String {
@@ -41,7 +39,7 @@ pub fn module(stage: &Stage, site: &Site) -> Result<Module> {
     let inputs = inputs.collect_vec();
     let mut wiring = Wiring { m, stage, site };
 
-    if !matches!(layer.core, Core::Output) {
+    if !layer.is_port {
         let output = wiring.m.output_stream("m", stage.output.beat_bits());
         wiring.compute(inputs, Some(output))?;
         return wiring.m.finish();
@@ -55,20 +53,35 @@ pub fn module(stage: &Stage, site: &Site) -> Result<Module> {
     wiring.m.finish()
 }
 
-struct Wiring<'a> {
-    m: Builder,
-    stage: &'a Stage<'a>,
-    site: &'a Site,
+pub struct Wiring<'a> {
+    pub m: Builder,
+    pub stage: &'a Stage<'a>,
+    pub site: &'a Site,
 }
 
 /// Codes in the free-running part, with the flag that marks them.
-struct Flow {
-    valid: Expr,
-    codes: Expr,
+pub struct Flow {
+    pub valid: Expr,
+    pub codes: Expr,
 }
 
-fn pins<const N: usize>(pins: [(&str, &Expr); N]) -> [Connection; N] {
+pub fn pins<const N: usize>(pins: [(&str, &Expr); N]) -> [Connection; N] {
     pins.map(|(port, expr)| (port.to_owned(), expr.clone()))
+}
+
+pub fn connect(m: &mut Builder, from: &Stream, to: &Stream) {
+    m.assign(&to.data, &from.data);
+    m.assign(&to.valid, &from.valid);
+    m.assign(&from.ready, &to.ready);
+}
+
+/// The sequencer's signals, and what the readers have of them: the same, unless they take turns.
+pub struct Control {
+    pub available: Expr,
+    pub step: Expr,
+    pub closing: Expr,
+    pub offered: Expr,
+    pub steps: Expr,
 }
 
 impl Wiring<'_> {
@@ -78,7 +91,16 @@ impl Wiring<'_> {
         let inputs = stage.feeds.iter().zip(inputs).enumerate();
         let mut inputs: Vec<Stream> =
             inputs.map(|(n, (feed, input))| self.regroup(n, feed, input)).try_collect()?;
-        let Some(body) = &stage.body else { return Ok(inputs.swap_remove(0)) };
+        let Some(body) = &stage.body else {
+            let result = match (&stage.layer.core, stage.choice.engine) {
+                (Core::Recurrence(cell), Engine::Loop(design)) => {
+                    self.recur(cell, design, &inputs)?
+                }
+                _ => inputs.swap_remove(0),
+            };
+            output.iter().for_each(|output| connect(&mut self.m, &result, output));
+            return Ok(result);
+        };
 
         let m = &mut self.m;
         m.section(
@@ -96,11 +118,16 @@ impl Wiring<'_> {
         ];
         m.instance("sequencer", &sequencer, pins(wires));
 
+        let (offered, steps) = match body.unit {
+            Unit::Rota(_) => (m.net("offered", inputs.len()), m.net("steps", inputs.len())),
+            _ => (available.clone(), step.repeat(inputs.len())),
+        };
+        let control = Control { available, step, closing, offered, steps };
         let feeds = stage.feeds.iter().zip(&inputs).enumerate();
         let operands: Vec<Expr> = feeds
-            .map(|(n, (feed, input))| self.read(n, feed, input, &available.bit(n), &step, body))
+            .map(|(n, (feed, input))| self.read(n, feed, input, &control, body))
             .try_collect()?;
-        let mut flow = self.reduce(body, cat(operands), &step, &closing)?;
+        let mut flow = self.unit(body, operands, &control)?;
         if let Some(serialiser) = body.serialiser {
             let comment = format!("Each result leaves as {} beats.", serialiser.results.beats);
             let module = serialiser.build(&self.site.child("serialiser"))?;
@@ -113,26 +140,17 @@ impl Wiring<'_> {
                 serialiser.output.beat_bits(),
             );
         }
-        if let Some((activator, activation)) =
-            body.activator.zip(stage.layer.activation(stage.choice.datapath))
+        let activations =
+            stage.layer.activations(stage.choice.engine).into_iter().zip(body.activators);
+        let activations =
+            activations.filter_map(|(activation, activator)| activation.zip(activator));
+        for ((activation, activator), [part, result]) in
+            activations.zip([["activation", "activated"], ["second_activation", "finished"]])
         {
-            let site = self.site.child("activation");
-            let module = match activator {
-                Activator::Rescale(rescale) => rescale.build(&site, target, &activation.lines)?,
-                Activator::Thresholds(search) => {
-                    let (thresholds, falling) = activation.threshold_tables();
-                    search.build(&site, target, &thresholds, &falling)?
-                }
-            };
-            let comment = format!("Each channel's function, to {}.", stage.output.format);
-            flow = self.through(
-                comment,
-                "activation",
-                &module,
-                &flow,
-                "activated",
-                stage.output.beat_bits(),
-            );
+            let module = activation.build(activator, &self.site.child(part), target)?;
+            let comment = format!("Each channel's function, to {}.", activation.output());
+            let width = stage.output.lanes() * activation.output().bits;
+            flow = self.through(comment, part, &module, &flow, result, width);
         }
 
         self.m.section("The sequencer has reserved a place for every beat that arrives here.");
@@ -185,82 +203,28 @@ impl Wiring<'_> {
         n: usize,
         feed: &Feed,
         input: &Stream,
-        available: &Expr,
-        step: &Expr,
+        control: &Control,
         body: &Body,
     ) -> Result<Expr> {
         let Self { m, stage, site } = self;
-        let name = numbered(
-            if matches!(feed.reader, Some(Reader::Window(_))) { "window" } else { "inlet" },
-            n,
-            stage,
-        );
-        let module = match feed.reader {
-            Some(Reader::Window(window)) => window.build(&site.child(&name), stage.target)?,
-            Some(Reader::Inlet(inlet)) => inlet.build(&site.child(&name))?,
-            None => unreachable!("a stage with a body has a reader for each operand"),
+        let reader = feed.reader.expect("a stage with a body has a reader for each operand");
+        let name = numbered(reader.name(), n, stage);
+        let (site, layout) = (site.child(&name), feed.layout());
+        let module = match reader {
+            Reader::Inlet(inlet) => inlet.build(&site)?,
+            Reader::Window(window) => window.build(&site, stage.target)?,
+            Reader::Shuffler(shuffler) => shuffler.build(&site, stage.target)?,
         };
         let (parallelism, latency) = (stage.choice.parallelism, feed.latency(stage.target));
         let lanes =
-            parallelism.taps[0] * parallelism.taps[1] * parallelism.pixels * parallelism.inputs;
-        m.section(format!(
-            "Each step reads {} of {}.",
-            counted(lanes, "code"),
-            stage.layer.operand
-        ));
-        let codes = m.net(&numbered("codes", n, stage), lanes * stage.layer.operand.bits);
-        let wires = pins([("available", available), ("step", step), ("codes", &codes)]);
+            parallelism.taps[0] * parallelism.taps[1] * parallelism.pixels * layout.channel_lanes;
+        let format = stage.layer.operands[n].format;
+        m.section(format!("Each step reads {} of {format}.", counted(lanes, "code")));
+        let codes = m.net(&numbered("codes", n, stage), lanes * format.bits);
+        let (available, step) = (control.offered.bit(n), control.steps.bit(n));
+        let wires = pins([("available", &available), ("step", &step), ("codes", &codes)]);
         m.instance(&name, &module, input.to("s").into_iter().chain(wires));
         Ok(m.delay(&numbered("aligned", n, stage), &codes, body.lead - latency))
-    }
-
-    fn reduce(
-        &mut self,
-        body: &Body,
-        mut terms: Expr,
-        step: &Expr,
-        closing: &Expr,
-    ) -> Result<Flow> {
-        let Self { m, stage, site } = self;
-        let Some(reducer) = body.reducer else {
-            m.section("The step keeps pace with its codes.");
-            return Ok(Flow { valid: m.delay_flag("stepped", step, body.lead), codes: terms });
-        };
-        let mut start = 0;
-        if let (Some(array), Core::Matrix(matrix)) = (body.array, &stage.layer.core) {
-            let weights = tiled(stage, matrix, array);
-            start =
-                matrix.sums(array.datapath).bias[0] - array.excess(0, &weights, stage.layer.fill);
-            m.section(format!(
-                "{} each step.",
-                counted(array.tile.lanes() * reducer.lanes, "product")
-            ));
-            let sums = m.net("partial_sums", reducer.terms * reducer.lanes * reducer.term.bits);
-            let module = array.build(&site.child("array"), stage.weights_target(), &weights)?;
-            m.instance(
-                "array",
-                &module,
-                pins([("step", step), ("activations", &terms), ("terms", &sums)]),
-            );
-            terms = sums;
-        }
-        m.section(format!(
-            "{} of {} every {}.",
-            counted(reducer.lanes, "result"),
-            reducer.result,
-            counted(reducer.steps, "step")
-        ));
-        let (valid, codes) =
-            (m.net("result_valid", 1), m.net("result_codes", reducer.lanes * reducer.result.bits));
-        let wires = [
-            ("step", step),
-            ("closing", closing),
-            ("terms", &terms),
-            ("valid", &valid),
-            ("results", &codes),
-        ];
-        m.instance("reducer", &reducer.build(&site.child("reducer"), start)?, pins(wires));
-        Ok(Flow { valid, codes })
     }
 
     fn through(
@@ -285,33 +249,5 @@ impl Wiring<'_> {
         ];
         self.m.instance(part, module, pins(wires));
         Flow { valid, codes }
-    }
-}
-
-/// The matrix in the order in which the window reads its operand.
-fn tiled<'a>(
-    stage: &Stage,
-    matrix: &'a Matrix,
-    array: Array,
-) -> impl Fn(usize, usize, usize) -> i32 + use<'a> {
-    let [rows, columns] = stage.layer.sweeps(stage.choice.parallelism);
-    let (channels, lanes) = (stage.layer.input.channels, array.tile.channels);
-    let steps =
-        itertools::iproduct!(0..rows.passes(), 0..columns.passes(), 0..channels.div_ceil(lanes));
-    let places = steps.flat_map(|(row_pass, column_pass, group)| {
-        itertools::iproduct!(0..rows.taps, 0..columns.taps, 0..lanes).map(
-            move |(row, column, lane)| {
-                let (row, column) =
-                    (row_pass * rows.taps + row, column_pass * columns.taps + column);
-                let channel = group * lanes + lane;
-                let is_real = row < rows.kernel && column < columns.kernel && channel < channels;
-                is_real.then_some((row * columns.kernel + column) * channels + channel)
-            },
-        )
-    });
-    let places = places.collect_vec();
-    move |output, step, lane| {
-        let place = places[step * array.tile.lanes() + lane];
-        place.and_then(|input| matrix.weights.get([output, input])).copied().unwrap_or(0)
     }
 }

@@ -62,7 +62,8 @@ impl Chains {
             multiply_add_cost(target.technology, activations_bits, weights_bits, sum_bits);
         let (pixel_groups, output_groups) = self.groups();
         let skews = (0..self.packing.chain).map(|rank| {
-            let bits = self.lanes_of(rank).len() * self.tile.pixels * self.tile.activation.bits;
+            let codes = self.lanes_of(rank).len() * self.tile.groups * self.tile.pixels;
+            let bits = codes * self.tile.activation.bits;
             delay_cost(target.technology, bits, rank + 2)
         });
         let last = self.packing.chain - 1;
@@ -97,7 +98,9 @@ impl Chains {
         let channels = m.size("CHANNELS", tile.channels, "of each tap");
         let outputs = m.size("OUTPUTS", tile.outputs, "");
         let code_bits = m.size("CODE_BITS", tile.activation.bits, "");
-        let input_bits = m.size("INPUT_BITS", &pixels * &code_bits, "one input of every pixel");
+        let (groups, group) = tile.group_loop(&mut m);
+        let input_bits =
+            m.size("INPUT_BITS", &groups * &pixels * &code_bits, "one input of every pixel");
         let segments = m.size("SEGMENTS", self.segments, "chains for each sum");
         let lane_bits = m.size("LANE_BITS", lanes.bits, "one sum within a multiplier");
         let chain_bits = m.size("CHAIN_BITS", lanes.sum_bits, "");
@@ -112,7 +115,9 @@ impl Chains {
         m.note(&terms, "[segment][pixel][output], each with the seed added");
 
         let pixel = Size::index("pixel", &pixels);
-        if tile.activation.signed || tile.pixels > 1 && tile.channels > 1 {
+        let spread =
+            [tile.pixels, tile.groups, tile.channels].into_iter().filter(|&count| count > 1);
+        if tile.activation.signed || spread.count() > 1 {
             let lift = if tile.activation.signed {
                 " Flipping the sign bit makes them unsigned."
             } else {
@@ -120,13 +125,13 @@ impl Chains {
             };
             m.section(format!("The activations as [input][pixel].{lift}"));
             let (tap, channel) = (Size::index("tap", &taps), Size::index("channel", &channels));
-            let code =
-                activations.lane((&tap * &pixels + &pixel) * &channels + &channel, &code_bits);
+            let code = ((&tap * &pixels + &pixel) * &groups + &group) * &channels + &channel;
+            let code = activations.lane(code, &code_bits);
             activations = m.net("by_input", &taps * &channels * &input_bits);
-            let place =
-                activations.lane((&tap * &channels + &channel) * &pixels + &pixel, &code_bits);
+            let place = ((&tap * &channels + &channel) * &groups + &group) * &pixels + &pixel;
+            let place = activations.lane(place, &code_bits);
             m.assign_each(
-                &[&tap, &channel, &pixel],
+                &[&tap, &channel, &group, &pixel],
                 &place,
                 code ^ Expr::literal(&code_bits, -tile.activation.min()),
             );
@@ -225,8 +230,12 @@ impl Chains {
         m.rom_set(&place, packing.chain);
         let skew = m.size("SKEW", &place + 1, "clocks that the activations wait");
         let pixel_groups = m.size("PIXEL_GROUPS", pixel_groups, "multipliers that share a weight");
-        let output_groups =
-            m.size("OUTPUT_GROUPS", output_groups, "multipliers that share an activation");
+        let (groups, group) = tile.group_loop(&mut m);
+        let output_groups = m.size(
+            "OUTPUT_GROUPS",
+            output_groups / tile.groups,
+            "multipliers that share an activation",
+        );
         let codes_bits =
             m.size("CODES_BITS", packing.pixels * tile.activation.bits, "of one multiplier");
         let weights_bits =
@@ -234,14 +243,14 @@ impl Chains {
         let chain_bits = m.size("CHAIN_BITS", lanes.sum_bits, "");
         let width = m.size(
             "SHARE_BITS",
-            &inputs * (&pixel_groups * &codes_bits),
+            &inputs * (&groups * &pixel_groups * &codes_bits),
             "this rank's activations",
         );
         let address_bits = hdl::bits_for(tile.words() - 1);
         let address = (tile.words() > 1)
             .then(|| (m.input("address_in", address_bits), m.output("address_out", address_bits)));
         let activations = m.input("activations", &width);
-        let sums_bits = &inputs * (&output_groups * &pixel_groups * &chain_bits);
+        let sums_bits = &inputs * (&groups * &output_groups * &pixel_groups * &chain_bits);
         let (sums_in, sums_out) =
             (m.input("sums_in", &sums_bits), m.output("sums_out", &sums_bits));
 
@@ -260,7 +269,7 @@ impl Chains {
             }))
         });
 
-        let word_bits = m.size("WORD_BITS", &inputs * &output_groups * &weights_bits, "");
+        let word_bits = m.size("WORD_BITS", &inputs * &groups * &output_groups * &weights_bits, "");
         let word = self.rom(rank, target).read(
             &mut m,
             site,
@@ -280,14 +289,15 @@ impl Chains {
         m.section("A multiplier for each input i, group of outputs o and group of pixels p.");
         let input = Size::index("i", &inputs);
         let (output, pixel) = (Size::index("o", &output_groups), Size::index("p", &pixel_groups));
-        let shared = &input * &output_groups + &output;
+        let source = &input * &groups + &group;
+        let shared = &source * &output_groups + &output;
         let chain = &shared * &pixel_groups + &pixel;
         m.instances(
             "multiplier",
             multiplier,
-            &[&input, &output, &pixel],
+            &[&input, &group, &output, &pixel],
             [
-                ("codes", codes.lane(&input * &pixel_groups + &pixel, &codes_bits)),
+                ("codes", codes.lane(source * &pixel_groups + &pixel, &codes_bits)),
                 ("weights", word.lane(shared, &weights_bits)),
                 ("sum_in", sums_in.lane(&chain, &chain_bits)),
                 ("sum_out", sums_out.lane(&chain, &chain_bits)),

@@ -51,7 +51,7 @@ impl Lookup {
             tile.activation.signed.into()
         };
         self.heap.cost() * (tile.outputs * tile.pixels)
-            + Resources::logic(inverted * tile.lanes() * tile.pixels, 0)
+            + Resources::logic(inverted * tile.codes(), 0)
             + self.rom(target).cost(target.technology)
     }
 
@@ -71,6 +71,7 @@ impl Lookup {
         let pixels = m.size("PIXELS", tile.pixels, "");
         let channels = m.size("CHANNELS", tile.channels, "of each tap");
         let outputs = m.size("OUTPUTS", tile.outputs, "");
+        let (groups, group) = tile.group_loop(&mut m);
         let code_bits = m.size("CODE_BITS", tile.activation.bits, "");
         let inputs = m.size("INPUTS", tile.lanes(), "products in one dot product");
         let codes_bits = m.size("CODES_BITS", tile.lanes() * tile.activation.bits, "of one pixel");
@@ -100,25 +101,31 @@ impl Lookup {
             self.rom(target).read(&mut m, site, "weights", &width, words.collect(), &address)?;
 
         let pixel = Size::index("pixel", &pixels);
-        if tile.activation.bits > 1 && tile.lanes() > 1 || tile.taps > 1 && tile.pixels > 1 {
+        let vector = &pixel * &groups + &group;
+        if tile.activation.bits > 1 && tile.lanes() > 1
+            || tile.taps > 1 && tile.pixels * tile.groups > 1
+        {
             m.section("The activations as [pixel][bit][input].");
             let (tap, channel) = (Size::index("tap", &taps), Size::index("channel", &channels));
             let plane = Size::index("plane", &code_bits);
-            let code = (&tap * &pixels + &pixel) * &channels + &channel;
+            let code = ((&tap * &pixels + &pixel) * &groups + &group) * &channels + &channel;
             let bit = activations.bit(code * &code_bits + &plane);
-            activations = m.net("planes", &pixels * &codes_bits);
-            let place = &pixel * &codes_bits + &plane * &inputs + &tap * &channels + &channel;
-            m.assign_each(&[&pixel, &plane, &tap, &channel], &activations.bit(place), bit);
+            activations = m.net("planes", &pixels * &groups * &codes_bits);
+            let place = &vector * &codes_bits + &plane * &inputs + &tap * &channels + &channel;
+            m.assign_each(&[&pixel, &group, &plane, &tap, &channel], &activations.bit(place), bit);
         }
 
         m.section("Every pixel meets every output's weights.");
-        let output = Size::index("out", &outputs);
+        let own =
+            if tile.groups == 1 { outputs.clone() } else { (tile.outputs / tile.groups).into() };
+        let within = Size::index("out", &own);
+        let output = &group * own + &within;
         m.instances(
             "dot",
             &self.dot(&site.child("dot"))?,
-            &[&pixel, &output],
+            &[&pixel, &group, &within],
             [
-                ("codes", activations.lane(&pixel, &codes_bits)),
+                ("codes", activations.lane(vector, &codes_bits)),
                 ("weights", word.lane(&output, &weights_bits)),
                 ("sum", terms.lane(&pixel * &outputs + &output, &sum_bits)),
             ],

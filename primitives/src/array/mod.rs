@@ -12,7 +12,7 @@ mod packing;
 use std::fmt;
 use std::ops::Range;
 
-use hdl::{Builder, Expr, Module, Result};
+use hdl::{Builder, Expr, Module, Result, Size};
 use itertools::iproduct;
 
 pub use packing::Packing;
@@ -26,12 +26,14 @@ use crate::{Format, Resources, Site, Target, Technology, counted};
 /// channels and lanes that only pad the tile.
 pub type Weights<'a> = &'a dyn Fn(usize, usize, usize) -> i32;
 
-/// A step brings `[tap][pixel][channel]` activations, and yields `[term][pixel][output]` sums.
+/// A step brings `[tap][pixel][group][channel]` activations, and yields `[term][pixel][output]` sums.
 #[derive(Clone, Copy, Debug)]
 pub struct Tile {
     pub outputs: usize,
     pub pixels: usize,
     pub taps: usize,
+    /// Each has an equal share of the outputs, and `channels` of its own.
+    pub groups: usize,
     pub channels: usize,
     /// The steps of one sum, and how many tiles of outputs take their turn on each pixel.
     pub steps: usize,
@@ -85,6 +87,20 @@ impl Tile {
         self.taps * self.channels
     }
 
+    /// Codes in one step.
+    fn codes(self) -> usize {
+        self.lanes() * self.groups * self.pixels
+    }
+
+    /// The number of groups, and the index of a loop over them. One group is not worth a name.
+    fn group_loop(self, m: &mut Builder) -> (Size, Size) {
+        let groups = match self.groups {
+            1 => Size::from(1),
+            groups => m.size("GROUPS", groups, "each with channels and outputs of its own"),
+        };
+        (groups.clone(), Size::index("g", groups))
+    }
+
     fn words(self) -> usize {
         self.folds * self.steps
     }
@@ -99,7 +115,7 @@ impl Tile {
     }
 
     fn shared_cost(self, technology: &Technology) -> Resources {
-        let bits = self.lanes() * self.pixels * self.activation.bits;
+        let bits = self.codes() * self.activation.bits;
         Counter::cost(self.words()) + delay_cost(technology, bits, self.meeting() - self.lead)
     }
 
@@ -121,7 +137,7 @@ impl Tile {
     /// activations, and those.
     fn inputs(self, m: &mut Builder, rom: Rom) -> (Expr, Expr) {
         let step = m.input("step", 1);
-        let activations = m.input("activations", self.lanes() * self.pixels * self.activation.bits);
+        let activations = m.input("activations", self.codes() * self.activation.bits);
         m.note(
             &activations,
             format!("[tap][pixel][channel], {} after the step", counted(self.lead, "clock")),

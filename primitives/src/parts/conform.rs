@@ -4,6 +4,18 @@ use hdl::{Builder, Expr, Size, cat};
 
 use crate::{Format, Layout};
 
+/// The same codes in another format, which must hold their values.
+pub fn widen(m: &mut Builder, name: &str, codes: &Expr, from: Format, to: Format) -> Expr {
+    if from.bits == to.bits {
+        return codes.clone();
+    }
+    let lanes = codes.width() / from.bits;
+    let (lane, widened) = (Size::index("lane", lanes), m.net(name, lanes * to.bits));
+    let code = codes.lane(&lane, from.bits).with_sign(from.signed);
+    m.assign_each(&[&lane], &widened.lane(&lane, to.bits), code.resize(to.bits));
+    widened
+}
+
 /// Widens each code of a beat to `format`. On a vector's `last` beat, lanes past the last channel
 /// become `fill`: they arrive holding anything, and even a zero weight does not cancel an X.
 pub fn conform(
@@ -14,13 +26,7 @@ pub fn conform(
     fill: i128,
     last: &Expr,
 ) -> Expr {
-    let mut beat = beat.clone();
-    if format != layout.format {
-        let lane = Size::index("lane", layout.lanes());
-        let code = beat.lane(&lane, layout.format.bits).with_sign(layout.format.signed);
-        beat = m.net("widened", layout.lanes() * format.bits);
-        m.assign_each(&[&lane], &beat.lane(&lane, format.bits), code.resize(format.bits));
-    }
+    let mut beat = widen(m, "widened", beat, layout.format, format);
     let spare_lanes = layout.channel_lanes - layout.last_lanes();
     if spare_lanes > 0 {
         let pixel = Size::index("pixel", layout.pixel_lanes);

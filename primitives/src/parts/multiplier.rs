@@ -1,8 +1,9 @@
-//! What synthesis makes of a `*`.
+//! Products: what synthesis makes of a `*`, and how to do without one.
 
-use hdl::{Builder, Expr};
+use hdl::{Builder, Expr, cat};
 
-use crate::{Resources, Technology};
+use super::tree;
+use crate::{Format, Resources, Technology};
 
 /// Yosys leaves a product of under nine bits in LUTs.
 pub fn is_for_dsp(a: usize, b: usize, product_bits: usize) -> bool {
@@ -40,5 +41,80 @@ pub fn multiply_add_cost(
     match technology.dsp.adder {
         Some(adder) if blocks == 1 && sum_bits <= adder => dsp,
         _ => dsp + fabric_adder + Resources::logic((blocks - 1) * sum_bits, 0),
+    }
+}
+
+/// The product modulo `2^bits` without a DSP block: a row for each of these bits of the signed
+/// `gain`, added up. It takes [`rows_latency`] clocks.
+pub fn sum_of_rows(
+    m: &mut Builder,
+    value: &Expr,
+    gain: &Expr,
+    rows: impl IntoIterator<Item = usize>,
+    bits: usize,
+) -> Expr {
+    let rows = rows.into_iter().map(|bit| {
+        let shifted = cat([Expr::zeros(bit), value.resize(bits - bit)]);
+        // The top bit of a signed gain has a negative weight.
+        let row = if bit + 1 == gain.width() { Expr::zeros(bits) - shifted } else { shifted };
+        m.reg(&format!("row{bit}"), gain.bit(bit).select(&row, 0))
+    });
+    match rows.collect::<Vec<_>>() {
+        rows if rows.is_empty() => Expr::zeros(bits),
+        rows => tree::sum(m, "partial", rows, bits),
+    }
+}
+
+pub fn rows_latency(rows: usize) -> usize {
+    1 + tree::levels(rows)
+}
+
+/// Of [`sum_of_rows`] for a value of `bits`. The rows of a constant gain need no gates.
+pub fn rows_cost(rows: usize, bits: usize, is_constant: bool) -> Resources {
+    let gates = if is_constant { 0 } else { rows * bits };
+    let adders = rows.saturating_sub(1) * (bits + 2);
+    Resources::logic(gates + adders, rows * bits + adders)
+}
+
+/// The registered product of two factors that both vary.
+#[derive(Clone, Copy, Debug)]
+pub struct Multiplier {
+    pub factors: [Format; 2],
+    pub in_luts: bool,
+}
+
+impl Multiplier {
+    /// Of the factors as signed numbers, the wider first.
+    fn widths(self) -> [usize; 2] {
+        let [a, b] = self.factors.map(|factor| factor.including(-1).bits);
+        [a.max(b), a.min(b)]
+    }
+
+    pub fn latency(self) -> usize {
+        if self.in_luts { rows_latency(self.widths()[1]) } else { 1 }
+    }
+
+    pub fn cost(self, technology: &Technology) -> Resources {
+        let [wide, narrow] = self.widths();
+        if self.in_luts {
+            return rows_cost(narrow, wide, false);
+        }
+        multiply_add_cost(technology, wide, narrow, wide + narrow)
+    }
+
+    /// The product modulo `2^bits`.
+    pub fn build(self, m: &mut Builder, factors: [&Expr; 2], bits: usize) -> Expr {
+        let mut factors = [0, 1].map(|n| {
+            let format = self.factors[n];
+            factors[n].with_sign(format.signed).resize(format.including(-1).bits).with_sign(true)
+        });
+        factors.sort_by_key(Expr::width);
+        let [narrow, wide] = &factors;
+        let room = bits.max(wide.width());
+        let result = match self.in_luts {
+            true => sum_of_rows(m, wide, narrow, 0..narrow.width(), room),
+            false => product(m, "product", wide, narrow, room),
+        };
+        result.slice(0, bits)
     }
 }

@@ -117,10 +117,15 @@ impl Window {
             _ => format!("{} x {}", of(rows), of(columns)),
         };
         let order = match self.order {
-            Order::ChannelsInside { replays } => {
+            Order { blocks: 1, replays } => {
                 format!("channels within taps; each window {}", counted(replays, "time"))
             }
-            Order::TapsInside => "taps within channels".to_owned(),
+            Order { blocks, replays } => {
+                format!(
+                    "taps within {blocks} blocks of channels; each {}",
+                    counted(replays, "time")
+                )
+            }
         };
         let step = [
             (rows.taps * columns.taps, "tap"),
@@ -209,30 +214,19 @@ impl Window {
     ) -> (Progress, Progress, Expr, Option<Expr>) {
         let Geometry { input, rows, columns, pitch, period, .. } = self.geometry;
         m.section("The reader's loops, innermost first.");
-        let channels = |m: &mut Builder, advance: &Expr| {
-            Counter::new(m, "group", input.beats_per_vector(), advance).ending(m, "groups_done")
-        };
-        let inner = (self.order != Order::TapsInside).then(|| channels(m, step));
-        let next_tap = inner.as_ref().map_or(step, |group| &group.wraps).clone();
+        let group = Counter::new(m, "group", self.block_beats(), step).ending(m, "groups_done");
+        let next_tap = group.wraps.clone();
         let tap_column =
             Counter::strided(m, "tap_column", columns.passes(), columns.pass_distance(), &next_tap);
         let tap_column = tap_column.ending(m, "tap_row_done");
         let tap_row =
             Counter::strided(m, "tap_row", rows.passes(), rows.pass_distance(), &tap_column.wraps);
         let tap_row = tap_row.ending(m, "kernel_done");
-        let (group, job_done) = match inner {
-            Some(group) => (
-                group,
-                Counter::new(m, "replay", self.replays(), &tap_row.wraps)
-                    .ending(m, "replays_done")
-                    .wraps,
-            ),
-            None => {
-                let group = channels(m, &tap_row.wraps);
-                let done = group.wraps.clone();
-                (group, done)
-            }
-        };
+        let replay =
+            Counter::new(m, "replay", self.order.replays, &tap_row.wraps).ending(m, "replays_done");
+        let block = Counter::strided(m, "block", self.order.blocks, group.turns, &replay.wraps);
+        let block = block.ending(m, "blocks_done");
+        let job_done = block.wraps.clone();
         let column =
             Counter::strided(m, "out_column", columns.stops(), columns.stop_distance(), &job_done);
         let row = Counter::strided(m, "out_row", rows.stops(), rows.stop_distance(), &column.wraps);
@@ -254,7 +248,10 @@ impl Window {
             position = position + tap;
         }
         let position = m.reg("read_position", position);
-        let group = (group.turns > 1).then(|| m.reg("read_group", group.value));
+        let counting = [block, group].into_iter().filter(|counter| counter.turns > 1);
+        let bits = bits_for(input.beats_per_vector() - 1);
+        let group = counting.map(|counter| counter.value.resize(bits)).reduce(|a, b| a + b);
+        let group = group.map(|group| m.reg("read_group", group));
         (
             Progress { stop: row, pass: tap_row },
             Progress { stop: column, pass: tap_column },

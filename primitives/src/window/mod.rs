@@ -13,13 +13,13 @@ use crate::parts::memory::Shape;
 use crate::parts::shifter::Shifter;
 use crate::{Format, Resources, Target};
 
-/// The order of a job's steps, outermost loop first.
+/// A job's loops are, outermost first: blocks of channels, replays, kernel rows, kernel columns,
+/// and the beats of a block. A dense matrix has one block, and a pool one for each beat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    /// Replays, kernel rows, kernel columns, channels: what a matrix multiplies.
-    ChannelsInside { replays: usize },
-    /// Channels, kernel rows, kernel columns: what a pool folds.
-    TapsInside,
+pub struct Order {
+    /// It divides a pixel's beats.
+    pub blocks: usize,
+    pub replays: usize,
 }
 
 /// A step yields `[tap][pixel][channel]` codes. Padding holds `fill`, and so does every lane that
@@ -52,11 +52,8 @@ impl Window {
         self.capacity
     }
 
-    fn replays(&self) -> usize {
-        match self.order {
-            Order::ChannelsInside { replays } => replays,
-            Order::TapsInside => 1,
-        }
+    fn block_beats(&self) -> usize {
+        self.geometry.input.beats_per_vector() / self.order.blocks
     }
 
     fn pixel_bits(&self) -> usize {
@@ -130,7 +127,9 @@ impl Window {
         let Geometry { input, rows, columns, banks, .. } = self.geometry;
         let (pointer, position) = (self.pointer_bits(), self.position_bits());
         let groups = input.beats_per_vector();
-        let loops = [groups, input.vectors_per_row(), input.rows, groups, self.replays()];
+        let Order { blocks, replays } = self.order;
+        let loops =
+            [groups, input.vectors_per_row(), input.rows, self.block_beats(), blocks, replays];
         let sweeps = [rows.stops(), rows.passes(), columns.stops(), columns.passes()];
         let taps = if rows.passes() * columns.passes() > 1 { position + 2 } else { 0 };
         let masks = [rows, columns].map(|sweep| match sweep.pad {

@@ -1,6 +1,8 @@
 //! Folds many terms into one value for each lane: across a step by a tree, then across steps.
 
-use hdl::{Expr, Module, Result, Size};
+mod ranking;
+
+use hdl::{Builder, Expr, Module, Result, Size};
 
 use crate::parts::tree;
 use crate::{Format, Resources, Site, counted};
@@ -10,14 +12,21 @@ pub enum Fold {
     /// Wrapped to the result's format, so partial sums may overflow.
     Sum,
     Max,
+    /// The `count` greatest, or their places among all the terms.
+    Ranking {
+        count: usize,
+        places: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reducer {
     pub fold: Fold,
     pub lanes: usize,
-    /// Terms of each lane in one step. All lanes of the first come first.
+    /// Terms of each lane in one step.
     pub terms: usize,
+    /// Whether they arrive as `[lane][term]`, rather than as `[term][lane]`.
+    pub by_lane: bool,
     pub steps: usize,
     pub term: Format,
     pub result: Format,
@@ -31,7 +40,19 @@ impl Reducer {
         self.lead + tree::levels(self.terms) + 1
     }
 
+    /// Of one lane's result.
+    pub fn result_bits(self) -> usize {
+        match self.fold {
+            Fold::Ranking { count, .. } => count * self.result.bits,
+            Fold::Sum | Fold::Max => self.result.bits,
+        }
+    }
+
     pub fn cost(self) -> Resources {
+        self.lane_cost() * self.lanes + Resources::logic(3, self.latency() + 2)
+    }
+
+    fn lane_cost(self) -> Resources {
         let (term, result) = (self.term.bits, self.result.bits);
         let (node, last) = match self.fold {
             Fold::Sum => {
@@ -39,18 +60,19 @@ impl Reducer {
                 ((term + 1).min(result), widest)
             }
             Fold::Max => (2 * term, 2 * term),
+            Fold::Ranking { count, places } => return self.ranking_cost(count, places),
         };
         let tree = Resources::logic(node, (term + 1).min(result)) * (self.terms - 1);
         let running = match self.steps {
             1 => Resources::logic(if self.fold == Fold::Sum { result / 2 } else { 0 }, result),
             _ => Resources::logic(last, 2 * result),
         };
-        (tree + running) * self.lanes + Resources::logic(3, self.latency() + 2)
+        tree + running
     }
 
     /// Every sum begins at `start`.
     pub fn build(self, site: &Site, start: i128) -> Result<Module> {
-        let what = if self.fold == Fold::Max { "greatest" } else { "sum" };
+        let what = if self.fold == Fold::Sum { "sum" } else { "greatest" };
         let mut m = site.module(
             &format!(
                 "Reducer: yields the {what} of each lane's terms over the steps of a result, and \
@@ -72,11 +94,11 @@ impl Reducer {
         let lanes = m.size("LANES", self.lanes, "");
         let count = m.size("TERMS", self.terms, "of a lane in one step");
         let term_bits = m.size("TERM_BITS", self.term.bits, "");
-        let result_bits = m.size("RESULT_BITS", self.result.bits, "");
+        let result_bits = m.size("RESULT_BITS", self.result_bits(), "");
         let (step, closing) = (m.input("step", 1), m.input("closing", 1));
         let mut terms = m.input("terms", &count * &lanes * &term_bits);
         let (valid, results) = (m.output("valid", 1), m.output("results", &lanes * &result_bits));
-        m.note(&terms, "[term][lane]");
+        m.note(&terms, if self.by_lane { "[lane][term]" } else { "[term][lane]" });
         m.note(&valid, "high for one clock with new results");
 
         m.section("The step's flags keep pace with its terms.");
@@ -90,12 +112,15 @@ impl Reducer {
             m.register(&was_reset).reset(1).otherwise(0);
             m.register(&valid).reset(0).otherwise(&finish);
             pins.extend([("take", stepped), ("finish", finish), ("restart", restart)]);
+            if matches!(self.fold, Fold::Ranking { places: true, .. }) {
+                pins.push(("arriving", m.delay_flag("arriving", &step, self.lead)));
+            }
         } else {
             m.register(&valid).reset(0).otherwise(stepped);
         }
 
         let (lane, term) = (Size::index("lane", &lanes), Size::index("term", &count));
-        if self.terms > 1 && self.lanes > 1 {
+        if self.terms > 1 && self.lanes > 1 && !self.by_lane {
             m.section("Each lane's terms side by side.");
             let by_lane = m.net("by_lane", terms.size());
             let from = terms.lane(&term * &lanes + &lane, &term_bits);
@@ -110,24 +135,26 @@ impl Reducer {
         m.finish()
     }
 
+    fn lane_flags(self, m: &mut Builder) -> Option<[Expr; 3]> {
+        (self.steps > 1).then(|| ["take", "finish", "restart"].map(|flag| m.input(flag, 1)))
+    }
+
     fn lane(self, site: &Site, start: i128) -> Result<Module> {
-        let mut m = site.module(
-            match self.fold {
-                Fold::Sum => {
-                    "One lane's sum. A partial sum may wrap: the final one is proven to fit, and so \
-                     comes out right."
-                }
-                Fold::Max => "One lane's maximum.",
-            },
-            &[],
-        );
-        let flags =
-            (self.steps > 1).then(|| ["take", "finish", "restart"].map(|flag| m.input(flag, 1)));
+        let purpose = match self.fold {
+            Fold::Sum => {
+                "One lane's sum. A partial sum may wrap: the final one is proven to fit, and so \
+                 comes out right."
+            }
+            Fold::Max => "One lane's maximum.",
+            Fold::Ranking { count, places } => return self.ranking(site, count, places),
+        };
+        let mut m = site.module(purpose, &[]);
+        let flags = self.lane_flags(&mut m);
         let terms = m.input("terms", self.terms * self.term.bits);
         let result = m.output("result", self.result.ty());
         let (start, note) = match self.fold {
             Fold::Sum => (self.result.wrap(start), "offsets the array's excess"),
-            Fold::Max => (self.result.min(), ""),
+            _ => (self.result.min(), ""),
         };
         let is_neutral = self.fold == Fold::Max || start == 0;
         let start = m.constant("START", self.result.ty(), start, note);
@@ -137,12 +164,12 @@ impl Reducer {
             (0..self.terms).map(|n| terms.lane(n, self.term.bits).with_sign(self.term.signed));
         let term = match self.fold {
             Fold::Sum => tree::sum(&mut m, "level", terms.collect(), self.result.bits),
-            Fold::Max => tree::max(&mut m, "level", terms.collect()),
+            _ => tree::max(&mut m, "level", terms.collect()),
         };
         let term = term.resize(self.result.bits);
         let join = |so_far: &Expr| match self.fold {
             Fold::Sum => so_far + &term,
-            Fold::Max => tree::greater(so_far, &term),
+            _ => tree::greater(so_far, &term),
         };
 
         m.section("");

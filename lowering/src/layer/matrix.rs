@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ndarray::{Array2, ArrayView1};
 use network::Diagnostic;
-use network::integer::Range;
+use network::integer::{MatVec, Range};
 use primitives::Format;
 use primitives::array::{Datapath, WeightRange, weight_excess};
 
@@ -12,6 +12,7 @@ use crate::activation::{Activation, Function};
 #[derive(Debug)]
 pub struct Matrix<'g> {
     pub weights: &'g Array2<i32>,
+    pub groups: usize,
     pub range: WeightRange,
     in_dsps: Sums<'g>,
     in_luts: Sums<'g>,
@@ -29,9 +30,9 @@ pub struct Sums<'g> {
 impl<'g> Matrix<'g> {
     /// `ranges` and `format` are those of the true sums.
     pub fn new(
-        weights: &'g Array2<i32>,
+        MatVec { weights, groups }: &'g MatVec,
         activation: Format,
-        ranges: &'g [Range],
+        ranges: &[Range],
         format: Format,
         function: Option<&Function<'g>>,
     ) -> Result<Self, Diagnostic> {
@@ -48,7 +49,8 @@ impl<'g> Matrix<'g> {
             Sums::new(rows.map(excess).collect(), ranges, format, function)
         };
         let (in_dsps, in_luts) = rayon::join(|| sums(false), || sums(true));
-        Ok(Self { weights, range, in_dsps: in_dsps?, in_luts: in_luts? })
+        let groups = groups.map_or(1, |groups| groups.count);
+        Ok(Self { weights, groups, range, in_dsps: in_dsps?, in_luts: in_luts? })
     }
 
     pub fn sums(&self, datapath: Datapath) -> &Sums<'g> {
@@ -62,7 +64,7 @@ impl<'g> Matrix<'g> {
 impl<'g> Sums<'g> {
     fn new(
         mut bias: Vec<i128>,
-        ranges: &'g [Range],
+        ranges: &[Range],
         format: Format,
         function: Option<&Function<'g>>,
     ) -> Result<Self, Diagnostic> {
