@@ -86,7 +86,8 @@ impl Draw {
 
     fn squeezed(&mut self, x: NodeId, to: Range) -> NodeId {
         let (all, is_shared) = (self.graph[x].range(), self.rng.random());
-        let steps = self.graph[x].ranges.iter().map(|&own| squeeze(if is_shared { all } else { own }, to));
+        let steps =
+            self.graph[x].ranges.iter().map(|&own| squeeze(if is_shared { all } else { own }, to));
         self.add(Op::Map(Map::Steps(steps.collect())), &[x])
     }
 
@@ -112,7 +113,8 @@ impl Draw {
         let Shape { rows, columns, .. } = self.graph[x].shape;
         let [rows, columns] = [rows, columns].map(|size| {
             let kernel = self.between(1, size.min(3));
-            let (pad_before, pad_after) = (self.between(0, kernel - 1), self.between(0, kernel - 1));
+            let (pad_before, pad_after) =
+                (self.between(0, kernel - 1), self.between(0, kernel - 1));
             Axis { kernel, stride: self.between(1, 2), dilation: 1, pad_before, pad_after }
         });
         let fill = self.rng.random_range(-3..9);
@@ -166,7 +168,8 @@ impl Draw {
     pub fn concatenated(&mut self, x: NodeId) -> NodeId {
         let mut operands = vec![x];
         for _ in 0..self.between(1, 2) {
-            let channels = if self.rng.random() { self.graph[x].shape.channels } else { self.between(1, 8) };
+            let channels =
+                if self.rng.random() { self.graph[x].shape.channels } else { self.between(1, 8) };
             operands.push(self.beside(x, channels));
         }
         operands.shuffle(&mut self.rng);
@@ -188,13 +191,17 @@ impl Draw {
 
     pub fn reordered(&mut self, x: NodeId) -> NodeId {
         let Shape { rows, columns, channels } = self.graph[x].shape;
-        let mut axes = [(rows, columns * channels), (columns, channels), (channels, 1)]
-            .map(|(size, stride)| self.picks(size).into_iter().map(|at| Some(at? * stride)).collect_vec());
+        let mut axes = [(rows, columns * channels), (columns, channels), (channels, 1)].map(
+            |(size, stride)| {
+                self.picks(size).into_iter().map(|at| Some(at? * stride)).collect_vec()
+            },
+        );
         if self.rng.random_bool(0.25) {
             axes.shuffle(&mut self.rng);
         }
         let [rows, columns, channels] = axes.each_ref().map(Vec::len);
-        let places = iproduct!(&axes[0], &axes[1], &axes[2]).map(|(&a, &b, &c)| Some((a? + b? + c?) as u32));
+        let places =
+            iproduct!(&axes[0], &axes[1], &axes[2]).map(|(&a, &b, &c)| Some((a? + b? + c?) as u32));
         let fill = self.rng.random_range(-3..9);
         let reorder = Reorder::new(Shape { rows, columns, channels }, places.collect(), fill);
         self.add(Op::Reorder(reorder), &[x])
@@ -207,10 +214,14 @@ impl Draw {
             let codes = self.codes(14);
             let x = self.squeezed(x, codes);
             let shift = self.between(codes.width().saturating_sub(6) as usize, 8) as u32;
-            let values = (0..(codes.span() >> shift) + 2).map(|_| self.rng.random_range(-900..9000));
+            let values =
+                (0..(codes.span() >> shift) + 2).map(|_| self.rng.random_range(-900..9000));
             let values = values.collect();
             let table = Table { first: codes.min - self.between(0, 3) as i64, shift, values };
-            return self.add(Op::Map(Map::Steps(vec![vec![Step::Table(Arc::new(table))]; channels])), &[x]);
+            return self.add(
+                Op::Map(Map::Steps(vec![vec![Step::Table(Arc::new(table))]; channels])),
+                &[x],
+            );
         }
         let span = self.graph[x].range().span().max(1) as f64;
         let function = |channel: usize| {
@@ -227,7 +238,8 @@ impl Draw {
         let vector = |channels| Shape { rows: 1, columns: 1, channels };
         let (size, codes) = (cell.between(1, 9), cell.codes(6));
         let step = cell.input_of(vector(self.graph[x].shape.channels), self.graph[x].range());
-        let states = (0..cell.between(1, 2)).map(|_| cell.input_of(vector(size), codes)).collect_vec();
+        let states =
+            (0..cell.between(1, 2)).map(|_| cell.input_of(vector(size), codes)).collect_vec();
         let terms = [step, states[0]].map(|operand| cell.matrix(operand, size, None));
         let mut next = cell.add(Op::Combine(Combine::Add), &terms);
         for &state in states.iter().rev() {
@@ -238,30 +250,39 @@ impl Draw {
             cell.output(next);
         }
         cell.graph.outputs.reverse();
-        let mut state = || (0..size).map(|_| self.rng.random_range(codes.min..=codes.max)).collect();
+        let mut state =
+            || (0..size).map(|_| self.rng.random_range(codes.min..=codes.max)).collect();
         let initial = states.iter().map(|_| state()).collect();
-        let recurrence = Recurrence { body: cell.graph, initial, yields: self.between(0, states.len() - 1) };
+        let recurrence =
+            Recurrence { body: cell.graph, initial, yields: self.between(0, states.len() - 1) };
         self.add(Op::Recurrence(Box::new(recurrence)), &[x])
     }
 
     /// Options for a node, which may well not suit it.
     pub fn options(&mut self, id: NodeId) -> LayerOptions {
         let (node, graph) = (self.graph[id].clone(), &self.graph);
-        let mut operand = graph.operands(id).first().map_or(&node, |&operand| &graph[operand]).clone();
+        let mut operand =
+            graph.operands(id).first().map_or(&node, |&operand| &graph[operand]).clone();
         let mut kernel = None;
         if let Op::Window(window) = operand.op {
             kernel = Some([window.rows.kernel, window.columns.kernel]);
             operand.shape.channels /= window.rows.kernel * window.columns.kernel;
         }
-        let channels = if matches!(node.op, Op::Concat) { node.shape } else { operand.shape }.channels;
+        let channels =
+            if matches!(node.op, Op::Concat) { node.shape } else { operand.shape }.channels;
         let multiplies = matches!(node.op, Op::MatVec(_) | Op::Combine(Combine::Mul));
         let has_outputs = matches!(node.op, Op::MatVec(_)) && self.rng.random();
         LayerOptions {
             outputs: has_outputs.then(|| self.between(1, node.shape.channels.min(6))),
-            inputs: Some(if self.rng.random_bool(0.2) { channels } else { self.between(1, channels) }),
+            inputs: Some(if self.rng.random_bool(0.2) {
+                channels
+            } else {
+                self.between(1, channels)
+            }),
             taps: kernel.map(|kernel| kernel.map(|size| self.between(1, size))),
             pixels: Some(self.between(1, node.shape.columns.min(3))),
-            datapath: multiplies.then(|| if self.rng.random() { Datapath::Dsp } else { Datapath::Lut }),
+            datapath: multiplies
+                .then(|| if self.rng.random() { Datapath::Dsp } else { Datapath::Lut }),
             memory: None,
         }
     }
