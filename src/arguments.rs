@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, value_parser};
 use flow::{
-    Budget, BuildOptions, Disturbances, InputShapes, Options, ProgramOptions, RunOptions,
-    SerialOptions, SimOptions, Simulator, Stimulus,
+    Budget, BuildOptions, Disturbances, EvalOptions, InputShapes, Options, ProgramOptions,
+    RunOptions, SerialOptions, SimOptions, Simulator, Stimulus,
 };
 use network::Diagnostic;
 use network::quantise::Bits;
@@ -63,6 +63,13 @@ Examples:
   hdlgen run model.onnx --input x.npy --expect y.npy
   hdlgen run design --input x.npy --port /dev/ttyUSB1")]
     Run(Run),
+    /// Score the source model, the integer model and the RTL on labelled samples, side by side
+    #[command(after_help = "\
+Examples:
+  hdlgen eval model.onnx --input test.npz --calibrate x.npy
+  hdlgen eval model.onnx --input x.npy --labels y.npy --rtl
+  hdlgen eval --input test.csv --labels modulation --group-by snr")]
+    Eval(Eval),
     /// Simulate a design's Verilog against the integer reference, and time it
     #[command(after_help = "\
 Examples:
@@ -262,6 +269,46 @@ impl Run {
             serial: self.port.map(|port| SerialOptions { port, slack: self.timeout }),
             model: self.model.options()?,
         })
+    }
+}
+
+#[derive(Args)]
+pub struct Eval {
+    /// Samples: a .npz with x and y, a CSV with a column of labels, or any file with --labels
+    #[arg(short, long, value_name = "FILE")]
+    input: PathBuf,
+    /// A file of labels, or their array's key, or their column's heading or number from 1
+    #[arg(long, value_name = "WHERE")]
+    labels: Option<String>,
+    /// The classes' names, in the order of the scores [default: text labels, sorted]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', allow_hyphen_values = true)]
+    classes: Vec<String>,
+    /// Split the figures by another array, column or file, named as for --labels
+    #[arg(long, value_name = "COLUMN")]
+    group_by: Option<String>,
+    /// The output to score [default: the only one with as many classes as the labels]
+    #[arg(long, value_name = "NAME")]
+    score: Option<String>,
+    /// A lone score above this means class 1 [default: 0.5]
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    threshold: Option<f64>,
+    /// Also simulate the Verilog on every sample; without a board, that for a zcu102
+    #[arg(long)]
+    rtl: bool,
+    /// verilator or icarus [default: whichever is found, in that order]
+    #[arg(long, value_name = "NAME", requires = "rtl")]
+    simulator: Option<Simulator>,
+    #[command(flatten)]
+    project: Project,
+}
+
+impl Eval {
+    pub fn options(self) -> flow::Result<(Options, EvalOptions)> {
+        let Self { input, labels, classes, group_by, score, threshold, rtl, simulator, project } =
+            self;
+        let options =
+            EvalOptions { input, labels, classes, group_by, score, threshold, rtl, simulator };
+        Ok((project.options()?, options))
     }
 }
 

@@ -101,6 +101,11 @@ fn execute(command: Command, observer: Observer) -> flow::Result<Answer> {
             json["outputs"] = json!(ran.outputs);
             Answer::new(text::outputs(&ran.outputs) + &text::traffic(&ran), json)
         }
+        Command::Eval(eval) => {
+            let (project, options) = eval.options()?;
+            let evaluation = flow::evaluate(&project, &options, observer)?;
+            Answer::new(text::evaluation(&evaluation), json!(evaluation))
+        }
         Command::Sim(sim) => {
             let design = Design::locate(sim.design.as_deref())?;
             let simulation = flow::simulate(&design, &sim.options(), observer)?;

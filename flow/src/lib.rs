@@ -6,6 +6,7 @@ mod build;
 mod design;
 mod driver;
 mod emit;
+mod eval;
 mod files;
 mod fusesoc;
 mod inspect;
@@ -26,6 +27,7 @@ pub use build::{
 };
 pub use design::{Design, Platform, Report};
 pub use emit::{Emitted, emit, emit_graph};
+pub use eval::{ClassScores, EvalOptions, Evaluation, Group, Scores, Scoresheet, evaluate};
 pub use inspect::{Inspection, dump, inspect, stages};
 pub use model::Fidelity;
 pub use options::{Budget, CustomLayer, InputShapes, Options, find_board};
@@ -33,7 +35,7 @@ pub use program::{ProgramOptions, program};
 pub use run::{Ran, RunOptions, run};
 pub use serial::{SerialOptions, Traffic};
 pub use sim::{Disturbances, SimOptions, Simulation, Simulator, Stimulus, Timing, simulate};
-pub use values::{Agreement, Outputs};
+pub use values::{Agreement, Outputs, argmax};
 
 /// What a long job is doing now.
 #[derive(Clone, Copy, Debug)]

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayViewD, Axis};
+use ndarray::{Array2, ArrayView1, ArrayViewD, Axis};
 use network::Diagnostic;
 use network::integer::{Codes, Graph, Port, Range};
 use network::samples::{self, Samples, Tensor};
@@ -44,6 +44,11 @@ pub fn encode(graph: &Graph, samples: &Samples) -> Result<Vec<Frame>> {
             .collect()
     };
     Ok((0..count).map(frame).collect())
+}
+
+/// Of equal values the first wins, as in NumPy.
+pub fn argmax(values: ArrayView1<f64>) -> usize {
+    values.iter().position_min_by(|a, b| (*b + 0.0).total_cmp(&(*a + 0.0))).unwrap_or_default()
 }
 
 /// Decoded results. They serialise as nested lists, keyed by tensor name.

@@ -246,7 +246,7 @@ impl<'a> Session<'a> {
 }
 
 /// Make cannot build under a path with a space in it, and Icarus opens only ASCII paths.
-fn scratch() -> Result<TempDir> {
+pub(crate) fn scratch() -> Result<TempDir> {
     let usual = env::temp_dir();
     let is_plain = usual.to_string_lossy().chars().all(|c| c.is_ascii_graphic());
     files::scratch_in(if is_plain && usual.is_absolute() { &usual } else { Path::new("/tmp") })

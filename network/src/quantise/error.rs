@@ -63,7 +63,7 @@ impl Tally {
 
     fn error(self, network: &Network, id: NodeId) -> TensorError {
         let share = |part: f64, whole: f64| if whole > 0.0 { part / whole } else { part };
-        let holds_labels = holds_labels(network, id);
+        let holds_labels = places(network, id).is_some();
         let different = share(self.different as f64, self.count as f64);
         TensorError {
             name: network[id].name.clone(),
@@ -74,12 +74,13 @@ impl Tally {
     }
 }
 
-/// Whether a node yields places, as an ArgMax does.
-pub fn holds_labels(network: &Network, mut id: NodeId) -> bool {
+/// If a node yields places, as an ArgMax does: how many each list gets, and among how many.
+pub fn places(network: &Network, mut id: NodeId) -> Option<[usize; 2]> {
     while matches!(network[id].op, Op::Output) || is_view(&network[id].op) {
         id = network.operands(id)[0];
     }
-    matches!(network[id].op, Op::Fold { fold: Fold::Places(_), .. })
+    let Op::Fold { axis, fold: Fold::Places(count) } = network[id].op else { return None };
+    Some([count, network[network.operands(id)[0]].shape[axis]])
 }
 
 /// As many of the samples as the network can be measured on quickly.

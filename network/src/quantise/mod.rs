@@ -24,7 +24,7 @@ use itertools::{Itertools, izip};
 use serde::Serialize;
 
 pub use bits::Bits;
-pub use error::{TensorError, affordable, holds_labels, layer_errors, output_errors};
+pub use error::{TensorError, affordable, layer_errors, output_errors, places};
 pub use prune::Pruned;
 
 use crate::samples::Samples;

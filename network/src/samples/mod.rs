@@ -1,5 +1,6 @@
 //! Files of samples: NumPy's .npy and .npz, and CSV.
 
+mod labels;
 mod numpy;
 mod table;
 #[cfg(test)]
@@ -9,6 +10,8 @@ use std::path::Path;
 
 use itertools::Itertools;
 use ndarray::{Array2, ArrayD};
+
+pub use labels::{Column, Columns, Labelled, read_labelled};
 
 use crate::Diagnostic;
 use crate::integer::Port;
@@ -70,8 +73,10 @@ impl Format {
         }
         let arrays = match self {
             Self::Npy => vec![numpy::read_array(bytes)?],
-            Self::Npz => numpy::read_archive(bytes, tensors)?,
-            Self::Csv => return table::read(bytes, tensors),
+            Self::Npz => numpy::Archive::open(bytes)?.tensors(tensors)?,
+            Self::Csv => {
+                return table::Table::of_samples(bytes)?.samples_beside([None; 2], tensors);
+            }
         };
         let samples: Samples =
             arrays.iter().zip(tensors).map(|(array, tensor)| rows(array, tensor)).try_collect()?;
@@ -99,10 +104,14 @@ impl Format {
 }
 
 pub fn read(path: &Path, tensors: &[Tensor]) -> Result<Samples, Diagnostic> {
-    let bytes = std::fs::read(path).map_err(|error| {
-        in_file(path, Diagnostic::new(error.to_string(), "check the path of the samples"))
-    })?;
+    let bytes = contents(path)?;
     Format::of(path, tensors)?.parse(&bytes, tensors).map_err(|fault| in_file(path, fault))
+}
+
+fn contents(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+    std::fs::read(path).map_err(|error| {
+        in_file(path, Diagnostic::new(error.to_string(), "check the path of the samples"))
+    })
 }
 
 /// Splits an array into samples. Axes of length 1 are ignored, since they move no value.
@@ -112,6 +121,26 @@ pub fn rows(array: &ArrayD<f64>, tensor: &Tensor) -> Result<Array2<f64>, Diagnos
     let holds = |sample: Vec<usize>| found.ends_with(&sample) && found.len() <= sample.len() + 1;
     if !holds(squeezed(tensor.shape)) && !holds(squeezed(&[width])) {
         let sizes = tensor.shape.iter().join(", ");
+        let model = squeezed(tensor.shape);
+        let first = array.ndim().saturating_sub(tensor.shape.len()) as isize;
+        let moved = [
+            (1, "last", "first", [-1, first]),
+            (model.len().saturating_sub(1), "first", "last", [first, -1]),
+        ];
+        // Of two axes, the shorter is taken for the channels.
+        let is_reversed = matches!(model[..], [rows, columns] if rows > columns);
+        for (turn, has, needs, [from, to]) in moved.into_iter().skip(usize::from(is_reversed)) {
+            if model.len() > 1 && holds([&model[turn..], &model[..turn]].concat()) {
+                return Err(Diagnostic::new(
+                    format!(
+                        "the array of shape {:?} is channels-{has}, but {:?} is channels-{needs}: [{sizes}]",
+                        array.shape(),
+                        tensor.name
+                    ),
+                    format!("save numpy.moveaxis(x, {from}, {to}) instead"),
+                ));
+            }
+        }
         return Err(Diagnostic::new(
             format!(
                 "expected samples of shape [{sizes}] for {:?}, found an array of shape {:?}",

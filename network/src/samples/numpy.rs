@@ -9,16 +9,38 @@ use npyz::{DType, Deserialize, NpyFile, NpyHeader, Order, TypeChar, WriterBuilde
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use super::{Samples, Tensor, names};
+use super::{Column, Samples, Tensor, names, rows};
 use crate::Diagnostic;
 
-pub fn read_array(mut bytes: &[u8]) -> Result<ArrayD<f64>, Diagnostic> {
-    let damaged = |error: &dyn Display| {
-        Diagnostic::new(
-            format!("not a whole .npy array ({error})"),
-            "save the samples again with numpy.save",
-        )
+fn damaged(error: &dyn Display) -> Diagnostic {
+    Diagnostic::new(
+        format!("not a whole .npy array ({error})"),
+        "save the samples again with numpy.save",
+    )
+}
+
+/// Labels or groups, which may be text, for `count` samples.
+pub fn read_column(bytes: &[u8], count: usize) -> Result<Column, Diagnostic> {
+    let file = NpyFile::new(bytes).map_err(|error| damaged(&error))?;
+    let DType::Plain(kind) = file.dtype() else {
+        return Column::of_array(&read_array(bytes)?, count);
     };
+    let is_text = matches!(kind.type_char(), TypeChar::UnicodeStr | TypeChar::ByteStr);
+    match kind.type_char() {
+        // The header alone must not decide how much is allocated.
+        _ if is_text && !(1..=bytes.len() as u64).contains(&kind.size_field()) => {
+            Err(damaged(&"its text has no length"))
+        }
+        _ if is_text => file.into_vec().map(Column::Text).map_err(|error| damaged(&error)),
+        TypeChar::Object => Err(Diagnostic::new(
+            "expected numbers or text, found Python objects",
+            "convert the array with .astype(str) before saving it",
+        )),
+        _ => Column::of_array(&read_array(bytes)?, count),
+    }
+}
+
+pub fn read_array(mut bytes: &[u8]) -> Result<ArrayD<f64>, Diagnostic> {
     let header = NpyHeader::from_reader(&mut bytes).map_err(|error| damaged(&error))?;
     let not_numbers = || {
         Diagnostic::new(
@@ -63,31 +85,55 @@ fn widen<T: Deserialize>(file: NpyFile<&[u8]>, to_f64: fn(T) -> f64) -> io::Resu
     Ok(file.into_vec()?.into_iter().map(to_f64).collect())
 }
 
-pub fn read_archive(bytes: &[u8], tensors: &[Tensor]) -> Result<Vec<ArrayD<f64>>, Diagnostic> {
-    let damaged = |error: &dyn Display| {
+pub struct Archive<'b> {
+    members: ZipArchive<Cursor<&'b [u8]>>,
+    pub keys: Vec<String>,
+}
+
+impl<'b> Archive<'b> {
+    pub fn open(bytes: &'b [u8]) -> Result<Self, Diagnostic> {
+        let members = ZipArchive::new(Cursor::new(bytes)).map_err(Self::damaged)?;
+        let names: Vec<_> = members.file_names().try_collect().map_err(Self::damaged)?;
+        let keys = names.iter().map(|name| name.trim_end_matches(".npy").to_owned()).collect();
+        Ok(Self { members, keys })
+    }
+
+    pub fn member(&mut self, index: usize) -> Result<Vec<u8>, Diagnostic> {
+        let mut contents = Vec::new();
+        let mut member = self.members.by_index(index).map_err(Self::damaged)?;
+        member.read_to_end(&mut contents).map_err(Self::damaged)?;
+        Ok(contents)
+    }
+
+    /// By name. A model's only tensor may also be `x`, the only array, or the only one of its shape.
+    pub fn tensors(&mut self, tensors: &[Tensor]) -> Result<Vec<ArrayD<f64>>, Diagnostic> {
+        let keys = self.keys.clone();
+        let position = |wanted: &str| keys.iter().position(|key| key == wanted);
+        let customary = position("x").or(position("X")).or((keys.len() == 1).then_some(0));
+        let arrays = tensors.iter().map(|tensor| {
+            if let Some(index) = position(tensor.name).or(customary.filter(|_| tensors.len() == 1))
+            {
+                return read_array(&self.member(index)?);
+            }
+            let all =
+                (0..keys.len()).filter_map(|index| read_array(&self.member(index).ok()?).ok());
+            let suited = all.filter(|array| tensors.len() == 1 && rows(array, tensor).is_ok());
+            suited.exactly_one().map_err(|_| {
+                Diagnostic::new(
+                    format!("expected arrays named {}, found {keys:?}", names(tensors)),
+                    "key each array by the name of its tensor in the model",
+                )
+            })
+        });
+        arrays.collect()
+    }
+
+    fn damaged(error: impl Display) -> Diagnostic {
         Diagnostic::new(
             format!("not a whole .npz archive ({error})"),
             "save the samples again with numpy.savez",
         )
-    };
-    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(&error))?;
-    let members: Vec<_> = archive.file_names().try_collect().map_err(|error| damaged(&error))?;
-    let keys = members.iter().map(|name| name.trim_end_matches(".npy").to_owned()).collect_vec();
-    let position = |wanted: &str| keys.iter().position(|key| key == wanted);
-    let customary = position("x").or((keys.len() == 1).then_some(0)).filter(|_| tensors.len() == 1);
-    let arrays = tensors.iter().map(|tensor| {
-        let index = position(tensor.name).or(customary).ok_or_else(|| {
-            Diagnostic::new(
-                format!("expected arrays named {}, found {keys:?}", names(tensors)),
-                "key each array by the name of its tensor in the model",
-            )
-        })?;
-        let mut member = archive.by_index(index).map_err(|error| damaged(&error))?;
-        let mut contents = Vec::new();
-        member.read_to_end(&mut contents).map_err(|error| damaged(&error))?;
-        read_array(&contents)
-    });
-    arrays.collect()
+    }
 }
 
 pub fn write_array(tensor: &Tensor, rows: &Array2<f64>) -> io::Result<Vec<u8>> {

@@ -1,15 +1,19 @@
 //! Each command's result, as a person reads it.
 
+mod accuracy;
+
 use boards::Board;
 use comfy_table::{CellAlignment, Table, presets};
 use flow::tools::Finding;
 use flow::{
-    Activity, Agreement, Built, Design, Emitted, Fidelity, Inspection, Outputs, Power, Ran,
-    RunOptions, Simulation,
+    Activity, Agreement, Built, Design, Emitted, Inspection, Outputs, Power, Ran, RunOptions,
+    Simulation,
 };
 use itertools::Itertools;
 use lowering::Parallelism;
 use primitives::counted;
+
+pub use accuracy::evaluation;
 
 /// A heading that starts with `>` has its column aligned to the right.
 fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -67,7 +71,7 @@ pub fn emitted(Emitted { design, report }: &Emitted) -> String {
         "{}\n{}estimated: a frame every {} ({:.0} a second at {} MHz), latency {} cycles\n\
          wrote {} for {} to {}\n",
         table(&headings, layers.chain(totals)),
-        report.quantisation.iter().map(fidelity).join(""),
+        report.quantisation.iter().map(accuracy::fidelity).join(""),
         if estimate.interval == 1 {
             "cycle".into()
         } else {
@@ -80,50 +84,6 @@ pub fn emitted(Emitted { design, report }: &Emitted) -> String {
         report.board,
         design.folder.display(),
     )
-}
-
-fn fidelity(fidelity: &Fidelity) -> String {
-    let Fidelity { exact, samples, outputs, softmax_bound, widths, pruned, .. } = fidelity;
-    let mut lines = Vec::new();
-    if !widths.is_empty() {
-        let rows = widths.iter().map(|width| {
-            let cut = pruned.iter().find(|cut| cut.name == width.name);
-            vec![
-                width.name.clone(),
-                width.weights.map(|bits| bits.to_string()).unwrap_or_default(),
-                width.activations.to_string(),
-                cut.map(|cut| format!("keeps {} of {} channels", cut.kept, cut.channels))
-                    .unwrap_or_default(),
-            ]
-        });
-        lines.push(table(&["quantised", ">weight bits", ">input bits", ""], rows));
-    }
-    lines.extend(outputs.iter().map(|output| {
-        let (error, on) = (percent(output.error), counted(*samples, "sample"));
-        match output.holds_labels {
-            true => {
-                format!("measured error: {error} of the labels in {} differ, on {on}", output.name)
-            }
-            false => format!(
-                "measured error: at most {error} of the largest value of {}, on {on}",
-                output.name
-            ),
-        }
-    }));
-    if *exact {
-        lines
-            .push("exact: the model is already quantised, and the design computes the same".into());
-    }
-    lines.extend(softmax_bound.filter(|_| widths.is_empty()).map(|bound| {
-        format!("error bound: the design is exact but for softmax, which is within {bound:.1e}")
-    }));
-    lines.iter().map(|line| format!("{line}\n")).collect()
-}
-
-/// With two digits that count, however small the share is.
-fn percent(share: f64) -> String {
-    let decimals = if share > 1e-9 { (-share.log10().floor() - 1.0).max(1.0) } else { 0.0 };
-    format!("{:.*}%", decimals as usize, 100.0 * share)
 }
 
 pub fn inspection(inspection: &Inspection) -> String {
@@ -147,8 +107,7 @@ pub fn outputs(outputs: &Outputs) -> String {
     let rows = (0..outputs.samples()).cartesian_product(outputs.names.iter().zip(&outputs.values));
     let rows = rows.map(|(sample, (name, values))| {
         let values = values.row(sample);
-        // Of equal values the first wins, as in NumPy's argmax.
-        let argmax = values.iter().position_min_by(|a, b| b.total_cmp(a)).unwrap_or_default();
+        let argmax = flow::argmax(values);
         let shown = values.iter().map(|&value| value as f32).join(" ");
         format!("{sample:>6}  {name}: argmax {argmax}: {shown}\n")
     });
