@@ -7,12 +7,15 @@ mod format;
 pub mod grid;
 mod import;
 pub mod integer;
+pub mod keras;
 pub mod limits;
 pub mod onnx;
 pub mod quantise;
 pub mod samples;
 pub mod scalar;
 pub mod source;
+mod tensorflow;
+pub mod tflite;
 
 pub use custom::{Channels, Custom, CustomFunction};
 pub use diagnostic::{Diagnostic, Diagnostics};
