@@ -16,6 +16,8 @@ pub const CONSTANT_ELEMENTS: usize = 1 << 28;
 pub const GATHERED: usize = 1 << 28;
 /// Channels of a stream, and distinct parameters of an element-wise operation.
 pub const CHANNELS: usize = 1 << 20;
+/// Values under one softmax. Beyond it, the least winner is too small to be told from a loser.
+pub const SOFTMAX_VALUES: usize = 1 << 14;
 /// Magnitude of a code or a sum: float64 holds every integer up to here.
 pub const CODE: i64 = 1 << 53;
 

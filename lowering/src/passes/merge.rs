@@ -12,6 +12,8 @@ use super::straighten::straighten;
 
 /// Up to this width, results come from a few thresholds, whatever their function.
 const SEARCHED_BITS: u32 = 4;
+/// Each merger evaluates the whole function again, so one of more steps than this grows no further.
+const MOST_STEPS: usize = 256;
 
 pub fn merge_maps(graph: &mut Graph) {
     for id in graph.order() {
@@ -115,7 +117,9 @@ fn compose(first: &Map, second: &Map, inputs: &[Range], results: Range) -> Optio
                 .all(|steps| scalar::yields_whole(steps, true) && !steps.iter().any(bends))
             || second.iter().all(|steps| keeps_treads(steps))
     };
-    is_worthwhile.then(|| Map::Steps(izip!(first, second).map(|(a, b)| join(a, b)).collect()))
+    let is_short = first.iter().all(|steps| steps.len() <= MOST_STEPS);
+    (is_worthwhile && is_short)
+        .then(|| Map::Steps(izip!(first, second).map(|(a, b)| join(a, b)).collect()))
 }
 
 /// Whether a step can take values off a straight line, other than by clamping them.

@@ -7,6 +7,7 @@ mod ports;
 mod properties;
 mod refusals;
 mod rewrites;
+mod softmax;
 mod streamline;
 
 use itertools::{Itertools, izip};

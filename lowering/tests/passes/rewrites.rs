@@ -98,3 +98,22 @@ fn a_layer_of_zeros_keeps_one_channel_and_the_ports_keep_theirs() {
     }));
     assert_eq!(sizes(&graph), [(1, 3), (2, 1)]);
 }
+
+#[test]
+fn the_longest_chains_of_steps_and_of_quantisers_lower_in_seconds() {
+    type Link = for<'m> fn(&'m Model, Tensor<'m>) -> Tensor<'m>;
+    let links: [Link; 2] = [
+        |m, x| x.op("Add", &[m.scalar(0.01)]).op("Relu", &[]),
+        |m, x| int4(x.op("Add", &[m.scalar(0.3)])),
+    ];
+    for link in links {
+        let count = network::limits::NODES / 2 - 2;
+        let network =
+            import(&model(&[2], |m, x| int4((0..count).fold(int4(x), |x, _| link(m, x)))));
+        let start = std::time::Instant::now();
+        let graph = hdlgen_lowering::lower(&network).unwrap();
+        // Quadratic time would be minutes.
+        assert!(start.elapsed().as_secs() < 30);
+        assert_agrees(&network, &graph, &[ndarray::arr1(&[-1.0, 2.0]).into_dyn()]);
+    }
+}

@@ -58,12 +58,15 @@ pub fn import_file(path: &Path, settings: &ImportSettings) -> Result<Network, Di
 }
 
 fn decode(
-    bytes: impl Buf,
+    bytes: impl Buf + Clone,
     folder: Option<&Path>,
     settings: &ImportSettings,
 ) -> Result<Network, Diagnostics> {
     if !bytes.has_remaining() {
         return Err(Diagnostic::new("the file is empty", "export or copy the model again").into());
+    }
+    if proto::Outline::decode(bytes.clone()).is_ok_and(|it| it.nodes() > limits::NODES) {
+        return Err(limits::exceeded("the model", limits::NODES, "nodes").into());
     }
     let Ok(proto::Model { graph: Some(mut graph), opset_import, functions, .. }) =
         proto::Model::decode(bytes)

@@ -15,6 +15,25 @@ pub struct Model {
     pub functions: Vec<Function>,
 }
 
+/// A model with nothing but the number of its nodes, which takes no memory to decode.
+#[derive(Clone, PartialEq, Message)]
+pub struct Outline {
+    #[prost(message, optional, tag = "7")]
+    graph: Option<Nodes>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Nodes {
+    #[prost(message, repeated, tag = "1")]
+    node: Vec<()>,
+}
+
+impl Outline {
+    pub fn nodes(&self) -> usize {
+        self.graph.as_ref().map_or(0, |graph| graph.node.len())
+    }
+}
+
 #[derive(Clone, PartialEq, Message)]
 pub struct Function {
     #[prost(string, tag = "1")]

@@ -7,6 +7,7 @@ mod control;
 mod exporters;
 mod folding;
 mod integers;
+mod limits;
 mod operators;
 mod public;
 mod recurrent;

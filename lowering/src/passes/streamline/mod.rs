@@ -89,7 +89,12 @@ impl<'a> Translation<'a> {
         for id in network.order() {
             (self.id, self.name, self.moved) = (id, &network[id].name, 0.0);
             let sources = self.operands();
-            let operands = sources.iter().map(|x| self.tensors[x.index()].clone());
+            // Copying its steps at each link would make a long chain take quadratic time.
+            let is_link = matches!(network[id].op, Source::Pointwise(_));
+            let operands = sources.iter().map(|x| match &mut self.tensors[x.index()] {
+                tensor if is_link && unread[x.index()] == 1 => tensor.take(),
+                tensor => tensor.clone(),
+            });
             let result = match operands.collect::<Option<Vec<_>>>() {
                 Some(operands) => self.translate(operands).map(Some),
                 None => network[id].op.weights().map(sums::quantised).transpose().map(|_| None),

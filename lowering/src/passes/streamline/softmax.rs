@@ -7,15 +7,14 @@
 use std::iter::repeat;
 use std::sync::Arc;
 
+use network::Diagnostic;
 use network::integer::{Combine, Fold, NodeId, Op};
+use network::limits::{self, SOFTMAX_VALUES};
 use network::scalar::{Curve, FixedFactor, Rounding, Step, Table};
-use network::{Diagnostic, limits};
 
 use super::tensor::{Origin, Tensor};
 use super::{Translation, layout, lookahead};
 
-/// Beyond it, the least winner is too small to be told from a loser.
-const MOST_VALUES: usize = 1 << 14;
 /// Of a factor that fits the narrow port of a multiplier block.
 const NARROW_BITS: u32 = 17;
 /// The table of exponentials has 2^4 entries to a factor of e, and 256 at most.
@@ -127,9 +126,12 @@ pub fn error(count: usize) -> f64 {
 
 impl Translation<'_> {
     pub fn softmax(&mut self, x: Tensor, axis: usize) -> Result<Tensor, Diagnostic> {
-        if x.shape[axis] > MOST_VALUES {
+        if x.shape[axis] > SOFTMAX_VALUES {
             return Err(Diagnostic::new(
-                format!("a softmax of {} values is over the limit of {MOST_VALUES}", x.shape[axis]),
+                format!(
+                    "a softmax of {} values is over the limit of {SOFTMAX_VALUES}",
+                    x.shape[axis]
+                ),
                 "end the model before it: the logits have the same order",
             ));
         }
