@@ -1,7 +1,6 @@
 //! Takes a model through every level, and fails unless they all agree.
 
 use flow::tools::{Tool, VERILATOR};
-
 use flow::{Disturbances, Emitted, Options, SimOptions, Simulation, Simulator, Stimulus};
 use lowering::LayerOptions;
 use ndarray::{Array2, ArrayD};
@@ -19,14 +18,17 @@ pub struct Case {
     pub network: Network,
     pub graph: Graph,
     pub options: Options,
-    /// The error allowed, as a share of a frame's largest output.
+    /// The error allowed beyond the lowering's own bound, as a share of a frame's largest output.
     pub tolerance: f64,
     _scratch: TempDir,
 }
 
 impl Case {
     pub fn new(model: &Model) -> Self {
-        let network = network::onnx::import(&model.to_bytes()).unwrap_or_else(|e| panic!("{e}"));
+        Self::of(network::onnx::import(&model.to_bytes()).unwrap_or_else(|e| panic!("{e}")))
+    }
+
+    pub fn of(network: Network) -> Self {
         let graph = lowering::lower(&network).unwrap_or_else(|e| panic!("{e}\n{network}"));
         let scratch = TempDir::new().unwrap();
         let output = Some(scratch.path().join("design"));
@@ -83,11 +85,12 @@ impl Case {
             disturbances,
             ..SimOptions::default()
         };
-        let simulation =
-            flow::simulate(&emitted.design, &options, &|_| {}).unwrap_or_else(|e| panic!("{e}"));
+        let simulation = flow::simulate(&emitted.design, &options, &|_| {})
+            .unwrap_or_else(|e| panic!("{e}\n{}", self.graph));
         let (measured, estimate) = (simulation.measured, simulation.estimate);
         assert!(measured.interval <= estimate.interval as f64, "{measured:?} against {estimate:?}");
 
+        let bound = lowering::error_bound(&self.network);
         for frame in 0..samples[0].nrows() {
             let inputs =
                 self.graph.input_ports().into_iter().zip(samples).map(|((port, _), rows)| {
@@ -101,7 +104,7 @@ impl Case {
                 let agree = found
                     .iter()
                     .zip(&expected)
-                    .all(|(a, b)| (a - b).abs() <= self.tolerance * peak);
+                    .all(|(a, b)| (a - b).abs() <= bound + self.tolerance * peak);
                 assert!(
                     agree,
                     "frame {frame}: the RTL gives\n{found}\nand the source graph\n{expected}"

@@ -6,11 +6,9 @@ use std::process::Command;
 
 use flow::tools::{VERILATOR, YOSYS};
 use lowering::Datapath;
-use network::onnx::builder::Model;
 
-use crate::harness::Case;
-use crate::properties::for_each_seed;
-use crate::random::Generator;
+use crate::graphs::for_each_seed;
+use crate::random::Drawn;
 
 /// A board, its cells' models, and whether those cover its multiplier blocks and its block RAMs.
 const FAMILIES: [(&str, &str, bool, bool); 4] = [
@@ -24,10 +22,8 @@ const FAMILIES: [(&str, &str, bool, bool); 4] = [
 fn the_open_flows_netlists_pass_their_test_benches() {
     for_each_seed(3000..3004, |seed| {
         let (name, cells, has_dsp, has_bram) = FAMILIES[seed as usize % 4];
-        let model = Model::new();
-        let mut generator = Generator::new(&model, seed);
-        generator.network(1);
-        let mut case = Case::new(&model);
+        let mut drawn = Drawn::new(seed);
+        let case = &mut drawn.case;
         // A part of any size, so that every network fits.
         let board = case.options.folder().with_file_name("board.toml");
         let capacity = format!(
@@ -37,13 +33,13 @@ fn the_open_flows_netlists_pass_their_test_benches() {
         );
         fs::write(&board, boards::source(name).unwrap().replace("capacity", &capacity)).unwrap();
         case.options.board = board.to_str().map(String::from);
-        for node in case.graph.order() {
-            let Some(mut options) = generator.layer_options(&case.graph, node) else { continue };
+        drawn.fix_parallelism();
+        let case = &mut drawn.case;
+        for options in case.options.layers.values_mut() {
             // Chains of several multipliers, and few enough of them to be quick.
             (options.pixels, options.taps, options.memory) = (Some(1), None, None);
             options.datapath =
                 options.datapath.map(|_| if has_dsp { Datapath::Dsp } else { Datapath::Lut });
-            case.options.layers.insert(case.graph[node].name.clone(), options);
         }
         let emitted = case.emit();
 

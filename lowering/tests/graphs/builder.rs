@@ -22,18 +22,12 @@ pub struct Builder {
     pub network: Network,
     pub rng: ChaCha8Rng,
     pub numbers: Numbers,
-    pub has_custom_layers: bool,
 }
 
 impl Builder {
     pub fn new(numbers: Numbers, seed: u64) -> Self {
         let rng = ChaCha8Rng::seed_from_u64(seed);
-        Self { network: Network::default(), rng, numbers, has_custom_layers: false }
-    }
-
-    /// Of either kind of quantised graph.
-    pub fn quantised(seed: u64) -> Self {
-        Self::new(if seed % 5 < 2 { Numbers::Dyadic } else { Numbers::Float32 }, seed)
+        Self { network: Network::default(), rng, numbers }
     }
 
     pub fn between(&mut self, least: usize, most: usize) -> usize {
@@ -70,8 +64,13 @@ impl Builder {
         self.network[x].shape.iter().product()
     }
 
+    /// For the next node.
+    pub fn name(&self, operator: &str) -> String {
+        format!("{}{}", operator.to_lowercase(), self.network.order().count())
+    }
+
     pub fn push(&mut self, operator: &str, op: Op, operands: &[NodeId]) -> NodeId {
-        let name = format!("{}{}", operator.to_lowercase(), self.network.order().count());
+        let name = self.name(operator);
         self.network.push(&name, operator, op, operands).unwrap_or_else(|error| panic!("{error}"))
     }
 
@@ -82,7 +81,9 @@ impl Builder {
 
     pub fn quantised_input(&mut self, shape: &[usize]) -> NodeId {
         let x = self.input(shape);
-        let quantiser = self.quantiser(Rounding::HalfEven);
+        // A host can round in these ways only.
+        let rounding = self.pick(&[Rounding::HalfEven, Rounding::Floor, Rounding::Ceil]);
+        let quantiser = self.quantiser(rounding);
         self.quantise_by(x, quantiser)
     }
 
@@ -109,9 +110,17 @@ impl Builder {
 
     /// For values of about `-2..2`.
     pub fn quantiser(&mut self, rounding: Rounding) -> Quantiser {
-        let bits = self.pick(&[2, 3, 4, 4, 6, 8, 8, 10]);
-        let codes = Range::of_width(bits, self.chance(0.6));
-        let zero = if self.chance(0.3) { codes.min + self.between(0, 3) as i64 } else { 0 };
+        let bits = self.pick(&[1, 2, 3, 4, 4, 6, 8, 8, 10]);
+        if bits == 1 && self.numbers == Numbers::Dyadic {
+            return bipolar();
+        }
+        self.quantiser_of(bits.max(2), rounding)
+    }
+
+    pub fn quantiser_of(&mut self, bits: u32, rounding: Rounding) -> Quantiser {
+        let mut codes = Range::of_width(bits, self.chance(0.6));
+        codes.min += i64::from(codes.min < 0 && self.chance(0.3));
+        let zero = if self.chance(0.3) { codes.min + self.between(0, 2) as i64 } else { 0 };
         quantiser(self.near(4.0 / f64::from(1 << bits)), zero, codes, rounding)
     }
 
@@ -138,14 +147,22 @@ impl Builder {
 
     /// Their sums are about as large as their operands.
     pub fn weights(&mut self, rows: usize, columns: usize) -> Weights {
-        let (most, gain) = (self.pick(&[1, 3, 7, 127]), 1.5 / (columns as f64).sqrt());
+        let most = self.pick(&[1, 1, 3, 7, 7, 127]);
+        self.weights_up_to(most, rows, columns)
+    }
+
+    pub fn weights_up_to(&mut self, most: i32, rows: usize, columns: usize) -> Weights {
+        let gain = 1.5 / (columns as f64).sqrt();
         if self.numbers == Numbers::Float {
             return Weights::Float(Array2::from_shape_simple_fn((rows, columns), || {
                 self.noise() * gain
             }));
         }
-        let codes =
-            Array2::from_shape_simple_fn((rows, columns), || self.rng.random_range(-most..=most));
+        let is_bipolar = most == 1 && self.chance(0.5);
+        let codes = Array2::from_shape_simple_fn((rows, columns), || match is_bipolar {
+            true => self.pick(&[-1, 1]),
+            false => self.rng.random_range(-most - i32::from(most > 1)..=most),
+        });
         let scales = (0..rows).map(|_| self.near(gain / f64::from(most))).collect();
         Weights::Quantised { codes, scales }
     }
@@ -243,4 +260,10 @@ pub fn quantiser(scale: f64, zero: i64, codes: Range, rounding: Rounding) -> Qua
     let [encode, decode] =
         [encode, vec![Step::Add(-zero), Step::Mul(scale)]].map(|x| arr0(x).into_dyn());
     Quantiser { encode, decode, format: Some(Format::Integer(codes)) }
+}
+
+fn bipolar() -> Quantiser {
+    let [encode, decode] = [vec![Step::Count(vec![0.0])], vec![Step::Mul(2.0), Step::Add(-1.0)]]
+        .map(|x| arr0(x).into_dyn());
+    Quantiser { encode, decode, format: Some(Format::Bipolar) }
 }

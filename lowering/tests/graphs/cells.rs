@@ -16,14 +16,20 @@ pub enum Cell {
 }
 
 impl Builder {
-    pub fn any_recurrence(&mut self, x: NodeId) -> NodeId {
+    /// A few steps of `1 x steps x features`.
+    pub fn sequence(&mut self, x: NodeId) -> NodeId {
         let features = self.shape(x).pop().unwrap();
         let x = self.reshape(x, &[1, self.elements(x) / features, features]);
         let steps = self.shape(x)[1].min(6);
-        let x = match self.chance(0.2) {
+        match self.chance(0.2) {
             true => self.select(x, 1, (0..steps).rev()),
             false => self.select(x, 1, 0..steps),
-        };
+        }
+    }
+
+    pub fn any_recurrence(&mut self, x: NodeId) -> NodeId {
+        let x = self.sequence(x);
+        let steps = self.shape(x)[1];
         let (cell, size) = (self.pick(&[Cell::Plain, Cell::Gru, Cell::Lstm]), self.between(1, 4));
         let states = self.recurrence(x, cell, size);
         if self.chance(0.5) { states } else { self.select(states, 1, [steps - 1]) }

@@ -19,10 +19,10 @@ impl Builder {
 
     /// A quantised tensor of this shape, which is of the rank of `x`.
     fn partner(&mut self, x: NodeId, shape: &[usize], earlier: &[NodeId]) -> NodeId {
-        let other = match self.between(0, 8) {
+        let other = match self.between(0, 10) {
             0 => x,
             1 => self.function(x),
-            2 => self.quantised_input(&shape[1..]),
+            2 | 5 | 6 => self.quantised_input(&shape[1..]),
             3 => {
                 let alike = earlier.iter().filter(|&&id| self.shape(id).len() == shape.len());
                 self.pick(&alike.copied().chain([x]).collect_vec())

@@ -158,16 +158,21 @@ impl Builder {
         self.quantise_by(x, quantiser)
     }
 
-    /// The first channel less the last, and the first.
+    /// A product of 12 to 16 bits, and an activation of its codes.
+    pub fn wide(&mut self, x: NodeId) -> NodeId {
+        let (last, outputs) = (self.shape(x).len() - 1, self.between(1, 4));
+        let weights = self.weights_up_to(i16::MAX.into(), outputs, self.shape(x)[last]);
+        let (sums, bits) = (self.push("Dense", Op::Dense(weights), &[x]), self.pick(&[12, 16]));
+        let quantiser = self.quantiser_of(bits, Rounding::HalfEven);
+        let codes = self.quantise_by(sums, quantiser);
+        self.function(codes)
+    }
+
     pub fn custom(&mut self, x: NodeId) -> NodeId {
-        let (scale, count) = (self.near(0.25), self.shape(x)[1]);
-        let custom = Custom {
-            operator: "Difference".into(),
-            input: Channels { count, codes: Range::of_width(4, true), scale },
-            output: Channels { count: 2, codes: Range::of_width(5, true), scale },
-            reference: Some(Arc::new(|x, y| y.copy_from_slice(&[x[0] - x[x.len() - 1], x[0]]))),
-        };
-        self.push("Difference", Op::Custom(custom), &[x])
+        let mut shape = self.shape(x);
+        shape[1] = difference().input.count;
+        let x = self.resize(x, &shape);
+        self.push("Difference", Op::Custom(difference()), &[x])
     }
 
     /// What may end a model, with no quantiser after it.
@@ -186,5 +191,17 @@ impl Builder {
             2 => self.any_view(x),
             _ => x,
         }
+    }
+}
+
+/// A custom layer: the bits in which each of three channels differs from the next.
+pub fn difference() -> Custom {
+    let channels =
+        |count, bits| Channels { count, codes: Range::of_width(bits, false), scale: 0.125 };
+    Custom {
+        operator: "Difference".into(),
+        input: channels(3, 4),
+        output: channels(2, 4),
+        reference: Some(Arc::new(|x, y| y.copy_from_slice(&[x[0] ^ x[1], x[1] ^ x[2]]))),
     }
 }

@@ -4,6 +4,7 @@
 
 mod builder;
 mod cells;
+mod composites;
 mod joins;
 mod layers;
 mod seeds;
@@ -11,17 +12,35 @@ mod views;
 
 use ndarray::Array2;
 use network::Network;
-use network::source::NodeId;
+use network::quantise::{Bits, Settings, quantise};
+use network::source::{NodeId, Op};
 use rand::prelude::*;
 
 pub use builder::{Builder, Numbers};
+#[allow(unused_imports)]
+pub use layers::difference;
 pub use seeds::for_each_seed;
 
 /// A larger tensor is cut down, so that simulations stay quick.
 const MOST_ELEMENTS: usize = 200;
 
+/// The quantised network of a seed. One in five is a float one, as the quantiser leaves it.
+pub fn drawn(seed: u64) -> Network {
+    use Numbers::{Dyadic, Float, Float32};
+    let mut builder =
+        Builder::new([Dyadic, Dyadic, Float32, Float32, Float][seed as usize % 5], seed);
+    let network = random(&mut builder);
+    if builder.numbers != Float {
+        return network;
+    }
+    let bits = builder.pick(&[Bits::both(8), Bits::both(16), Bits { weights: 4, activations: 8 }]);
+    let settings = Settings { bits: Some(bits), ..Settings::default() };
+    let quantised = quantise(&network, Some(&samples(&network, &mut builder.rng, 32)), &settings);
+    quantised.unwrap_or_else(|error| panic!("{error}\n{network}")).network
+}
+
 /// A graph of a few blocks, each of which reads the latest tensor or else an earlier one.
-pub fn random(builder: &mut Builder) -> Network {
+fn random(builder: &mut Builder) -> Network {
     let shape = match builder.between(0, 5) {
         0 => vec![builder.between(1, 24)],
         1 | 2 => vec![builder.between(1, 5), builder.between(2, 12)],
@@ -40,6 +59,14 @@ pub fn random(builder: &mut Builder) -> Network {
             builder.output(y);
         } else if builder.chance(0.1) {
             builder.output(x);
+        }
+    }
+    // A slice of a concatenation could leave a whole input unread, which is refused.
+    if builder.network.inputs().len() > 1 {
+        for id in builder.network.order() {
+            if matches!(builder.network[id].op, Op::Concat(_)) {
+                builder.output(id);
+            }
         }
     }
     builder.network.clone()
@@ -62,7 +89,7 @@ impl Builder {
     /// From quantised values of about `-2..2` to others.
     fn block(&mut self, x: NodeId, earlier: &[NodeId]) -> NodeId {
         let is_image = self.shape(x).len() > 2;
-        match self.between(0, 17) {
+        match self.between(0, 21) {
             0..=2 => self.any_view(x),
             3 | 4 => self.any_join(x, earlier),
             5 => self.any_concat(x, earlier),
@@ -70,9 +97,13 @@ impl Builder {
             7 => self.function(x),
             8 => self.any_recurrence(x),
             9 => self.any_dense(x),
-            10 if self.has_custom_layers => self.custom(x),
+            10 => self.custom(x),
+            11 if self.numbers == Numbers::Float => self.float_layer(x),
+            11 => self.wide(x),
             _ if !is_image => self.any_dense(x),
-            10 | 11 => self.any_pool(x),
+            15 | 16 => self.any_pool(x),
+            17 => self.any_conv_transpose(x),
+            18 => self.interpolated(x),
             12 => self.u_net(x),
             13 => self.squeeze_and_excite(x),
             14 => {

@@ -3,7 +3,7 @@
 use network::integer::Map;
 use network::scalar::Step;
 
-use crate::graphs::{self, Builder, for_each_seed};
+use crate::graphs::{self, for_each_seed};
 use crate::*;
 
 const FRAMES: usize = 8;
@@ -47,9 +47,6 @@ fn assert_buildable(graph: &Graph) {
 #[test]
 fn random_graphs_keep_their_results() {
     for_each_seed(0..1500, |seed| {
-        checked(&graphs::random(&mut Builder {
-            has_custom_layers: true,
-            ..Builder::quantised(seed)
-        }));
+        checked(&graphs::drawn(seed));
     });
 }

@@ -189,7 +189,7 @@ fn a_final_relu_may_follow_a_float_bias() {
     let sums = integers(&model, &[5], 6).op("MatMul", &[weights(&model, &[5, 3], 4)]);
     let scaled = sums.op("Mul", &[model.floats(&[3], [0.37, -0.011, 1.0])]);
     scaled.op("Add", &[model.floats(&[3], [0.1234, 0.77, -3.21])]).op("Relu", &[]).output("y");
-    let mut case = Case::new(&model);
-    case.tolerance = 1e-5;
+    let case = Case::new(&model);
+    assert!(lowering::error_bound(&case.network) < 1e-3);
     case.check_frames(&frames(8, 5, 6));
 }

@@ -152,3 +152,18 @@ fn names_from_the_model_stay_text() {
         case.check_frames(&frames(3, 2, 4));
     }
 }
+
+#[test]
+fn an_average_pool_divides_by_all_its_taps_or_by_those_on_data() {
+    // The larger image has a map for each divisor, and the smaller one for each code of its frame.
+    for ((counts_padding, corner), size) in iproduct!([(1, 16.0), (0, 36.0)], [3, 9]) {
+        let model = Model::new();
+        let pool = integers(&model, &[2, size, size], 7).op("AveragePool", &[]);
+        let pool = pool.with("kernel_shape", [3, 3]).with("pads", [1; 4]);
+        pool.with("count_include_pad", counts_padding).quant(Quant::signed(8, 1.0)).output("y");
+        let level = vec![36.0; 2 * size * size];
+        let results =
+            Case::new(&model).check_frames(&[vec![level], frames(2, 2 * size * size, 7)].concat());
+        assert_eq!([results[[0, 0]], results[[0, size + 1]]], [corner, 36.0]);
+    }
+}

@@ -2,6 +2,7 @@
 //! case runs with random stalls, resets in mid-frame and garbage in unused bits.
 
 mod arithmetic;
+mod branches;
 mod framing;
 mod geometry;
 mod streams;
