@@ -8,6 +8,7 @@ mod exporters;
 mod folding;
 mod integers;
 mod limits;
+mod manual;
 mod operators;
 mod public;
 mod recurrent;
