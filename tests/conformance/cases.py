@@ -3,7 +3,8 @@
     python cases.py FOLDER OPERATOR...
 
 Each test becomes up to three models: with its first input computed and the others frozen, with
-every operand computed, and with all frozen, so that the node is folded. `cases.json` lists them.
+every operand computed, and with all frozen, so that the node is folded. A node whose further
+outputs serve only training is tried without them too. `cases.json` lists the models.
 """
 
 import importlib
@@ -23,10 +24,11 @@ Tensors = dict[str, np.ndarray]
 JOINS = {"Add", "Sub", "Mul", "Div", "Max", "Min", "Sum", "Mean", "Concat", "MatMul", "Gemm"}
 JOINS |= {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "And", "Or", "Xor", "Where"}
 RECURRENT = {"RNN", "GRU", "LSTM"}
+TRAINING_OUTPUTS = {"LayerNormalization", "MaxPool", "Dropout"}
 
 
 def collect(operators: set[str]) -> list:
-    """A module makes its tests as it is imported, which takes long for some that are no use here."""
+    """A module makes its tests as it is imported, which is slow for some that are no use here."""
     for source in sorted(Path(node_tests.__file__).parent.glob("[!_]*.py")):
         text = source.read_text()
         if "attention" not in source.stem and any(f'"{name}"' in text for name in operators):
@@ -47,7 +49,10 @@ def arrays(ports: list[onnx.ValueInfoProto], data: list) -> Tensors | None:
 def keep_last_sequence(node: onnx.NodeProto, inputs: Tensors, outputs: Tensors) -> None:
     """A recurrent layer takes one sequence at a time."""
     batch_first = any(x.name == "layout" and x.i for x in node.attribute)
-    axes = [(inputs, node.input, {0: 1, 4: 0, 5: 1, 6: 1}), (outputs, node.output, {0: 2, 1: 1, 2: 1})]
+    axes = [
+        (inputs, node.input, {0: 1, 4: 0, 5: 1, 6: 1}),
+        (outputs, node.output, {0: 2, 1: 1, 2: 1}),
+    ]
     for tensors, names, batch_axes in axes:
         for index, name in enumerate(names):
             if name and index in batch_axes:
@@ -59,7 +64,9 @@ def variant(
 ) -> tuple[onnx.ModelProto, list[np.ndarray]]:
     """The model with a batch axis on each port, and its inputs."""
     opset = next(x.version for x in original.opset_import if x.domain in ("", "ai.onnx"))
-    frozen = [numpy_helper.from_array(x, name) for name, x in inputs.items() if name not in computed]
+    frozen = [
+        numpy_helper.from_array(x, name) for name, x in inputs.items() if name not in computed
+    ]
     frozen += [*original.graph.initializer, numpy_helper.from_array(np.array([0]), "batch axis")]
 
     def on_batch_axis(operator: str, source: str, result: str) -> onnx.NodeProto:
@@ -103,16 +110,20 @@ def cases(folder: Path, operators: set[str]) -> Iterator[dict]:
             continue
         if operator in RECURRENT:
             keep_last_sequence(graph.node[0], inputs, outputs)
-        forms = {"folded": []}
+        forms = {"folded": ([], outputs)}
         if inputs:
-            forms["first"] = list(inputs)[:1]
+            forms["first"] = (list(inputs)[:1], outputs)
         if operator in JOINS and len(inputs) > 1:
-            forms["all"] = list(inputs)
-        narrow = any(x.dtype.name.endswith("float16") for x in [*inputs.values(), *outputs.values()])
+            forms["all"] = (list(inputs), outputs)
+        if operator in TRAINING_OUTPUTS and len(outputs) > 1:
+            forms["inference"] = (list(inputs)[:1], dict([*outputs.items()][:1]))
+        narrow = any(
+            x.dtype.name.endswith("float16") for x in [*inputs.values(), *outputs.values()]
+        )
         # This one states its results to four digits.
         narrow |= test.name == "test_averagepool_2d_ceil_last_window_starts_on_pad"
-        for form, computed in forms.items():
-            model, fed = variant(test.model, inputs, outputs, computed)
+        for form, (computed, results) in forms.items():
+            model, fed = variant(test.model, inputs, results, computed)
             # No port can carry an infinity or a NaN.
             if all(np.isfinite(x.astype(np.float64)).all() for x in fed):
                 onnx.save(model, folder / f"{test.name}.{form}.onnx")
@@ -122,7 +133,7 @@ def cases(folder: Path, operators: set[str]) -> Iterator[dict]:
                     "folded": not computed,
                     "few_digits": narrow,
                     "inputs": [listed(x) for x in fed],
-                    "outputs": [listed(x) for x in outputs.values()],
+                    "outputs": [listed(x) for x in results.values()],
                 }
 
 
