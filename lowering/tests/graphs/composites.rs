@@ -74,6 +74,7 @@ impl Builder {
             Cell::Gru { gates: Box::new([update, reset, candidate]), state_bias }
         };
         let layer = Recurrent { cell, initial: Vec::new(), reverse };
-        self.compose("Cell", |c| c.recurrent(x, &layer, 0))
+        let start = self.chance(0.3).then(|| self.input(&[size]));
+        self.compose("Cell", |c| c.recurrent_from(x, &layer, 0, &[start]))
     }
 }

@@ -30,14 +30,14 @@ pub fn import(
     // Older exporters list every weight as an input too.
     let weights: HashSet<_> = graph.initializer.iter().map(|tensor| &tensor.name).collect();
     let inputs = graph.input.iter().filter(|input| !weights.contains(&input.name)).collect_vec();
-    let shapes = ports::given_shapes(&inputs, &settings.input_shapes)?;
+    settings.check_input_names(&inputs.iter().map(|input| &*input.name).collect_vec())?;
     let (custom, is_cut) = (&settings.custom[..], !settings.outputs.is_empty());
     let datatypes = annotations.collect();
     let mut walk = Walk { opset, folder, custom, needed, datatypes, ..Walk::default() };
     walk.initialisers(graph);
     for input in inputs {
         if !is_cut || walk.needed.contains(&*input.name) {
-            let stream = walk.input(input, shapes.get(&*input.name).copied());
+            let stream = walk.input(input, settings);
             walk.define(&input.name, &input.name, stream, true);
         }
     }
@@ -127,14 +127,18 @@ impl<'m> Walk<'m> {
         Ok(Value::Constant(constant))
     }
 
-    fn input(&mut self, input: &proto::ValueInfo, given: Option<&[usize]>) -> Imported {
+    fn input(&mut self, input: &proto::ValueInfo, settings: &ImportSettings) -> Imported {
         let tensor = input.r#type.as_ref().and_then(|kind| kind.tensor_type.as_ref());
         let tensor = tensor.ok_or_else(|| {
             Diagnostic::new("this input is not a tensor", "export the model with tensors as inputs")
         })?;
         let data_type = DataType::from_code(tensor.elem_type.into())?;
         let format = self.annotation(&input.name)?.or(data_type.range().map(Format::Integer));
-        let shape = ports::input_shape(&input.name, tensor.shape.as_ref(), given)?;
+        let fixed = |axis: &proto::Dimension| {
+            axis.dim_value.and_then(|size| usize::try_from(size).ok()).filter(|&size| size > 0)
+        };
+        let stated = tensor.shape.as_ref().map(|shape| shape.dim.iter().map(fixed).collect());
+        let shape = settings.input_shape(&input.name, stated)?;
         let id = self.network.push(&input.name, "Input", Op::Input { shape, format }, &[])?;
         Ok(Value::Stream(id, data_type))
     }

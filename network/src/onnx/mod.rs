@@ -15,12 +15,12 @@ mod proto;
 mod tests;
 mod value;
 
-use std::fs;
 use std::path::Path;
 
 use prost::Message;
 use prost::bytes::Buf;
 
+use crate::import::{in_file, read};
 use crate::{Diagnostic, Diagnostics, ImportSettings, Network, limits};
 
 pub use ops::operators;
@@ -36,25 +36,10 @@ pub fn import_with(bytes: &[u8], settings: &ImportSettings) -> Result<Network, D
 
 /// Imports a model file, with any external data that lies inside its folder.
 pub fn import_file(path: &Path, settings: &ImportSettings) -> Result<Network, Diagnostics> {
-    let unreadable = |error| {
-        Diagnostic::new(
-            format!("cannot read {}: {error}", path.display()),
-            "give the path of an .onnx file",
-        )
-    };
-    if fs::metadata(path).map_err(unreadable)?.len() > limits::FILE_BYTES {
-        return Err(limits::exceeded("the file", limits::FILE_BYTES, "bytes").into());
-    }
     // Shared, so that tensors borrow their raw data from it and copy nothing.
-    let bytes = prost::bytes::Bytes::from(fs::read(path).map_err(unreadable)?);
+    let bytes = prost::bytes::Bytes::from(read(path)?);
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    decode(bytes, Some(folder.unwrap_or(Path::new("."))), settings).map_err(|mut faults| {
-        // A fault with no node is the file's own.
-        for fault in faults.0.iter_mut().filter(|fault| fault.node.is_none()) {
-            fault.cause = format!("{}: {}", path.display(), fault.cause);
-        }
-        faults
-    })
+    decode(bytes, Some(folder.unwrap_or(Path::new("."))), settings).map_err(|it| in_file(path, it))
 }
 
 fn decode(

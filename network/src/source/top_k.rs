@@ -57,6 +57,8 @@ impl Network {
         loop {
             let operands = self.operands(x);
             match &self[x].op {
+                // Several softmaxes side by side do change the order between their lists.
+                _ if self[x].shape.iter().filter(|&&size| size > 1).count() > 1 => return logits,
                 &Op::Softmax(axis) if self[x].shape[axis] > 1 => return Some(operands[0]),
                 // The logarithm of a softmax takes the same from every score.
                 Op::Combine(Combine::Add) if self.repeats_one_value(operands[1]) => {

@@ -61,7 +61,7 @@ fn tensors_can_be_made_and_repeated() {
 fn arithmetic_keeps_the_element_type() {
     assert_eq!(folded(2, |m| m.ints(&[7, -7]).op("Div", &[m.ints(&[2])])), [3.0, -3.0]);
     assert_eq!(folded(2, |m| m.ints(&[7, -7]).op("Mod", &[m.ints(&[3])])), [1.0, 2.0]);
-    assert_eq!(folded(1, |m| m.scalar(2.0).op("Pow", &[m.scalar(0.5)])), [2_f32.sqrt().into()]);
+    assert_eq!(folded(1, |m| m.scalar(2.0).op("Pow", &[m.scalar(0.5)])), [f64::from(2_f32.sqrt())]);
     let chosen = folded(2, |m| {
         let list = m.ints(&[-1, 4]);
         list.op("Equal", &[m.ints(&[-1])]).op("Where", &[m.ints(&[9]), list])

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hdlgen_network::{limits, onnx};
+use hdlgen_network::{keras, limits, onnx, tflite};
 use itertools::Itertools;
 
 const MANUAL: &str = include_str!("../../../docs/models.md");
@@ -28,6 +28,8 @@ fn assert_lists(format: &str, imported: impl IntoIterator<Item = &'static str>) 
 #[test]
 fn the_table_of_operators_is_true() {
     assert_lists("ONNX", onnx::operators());
+    assert_lists("TFLite", tflite::operators());
+    assert_lists("Keras", keras::layers());
 }
 
 #[test]

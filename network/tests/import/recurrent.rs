@@ -100,3 +100,21 @@ fn a_state_that_the_host_supplies_is_refused() {
         "RNN is supported only where its input \"h\" is a constant"
     );
 }
+
+#[test]
+fn first_states_that_are_computed_act_as_constant_ones_do() {
+    let (h, c) = ([0.25, -0.5, 0.75, 0.125], [-1.0, 0.5, 2.0, -0.25]);
+    let lstm = |is_computed: bool, output: usize| {
+        run(&[3, 1], &STEPS, |m, x| {
+            let zero = x.op("ReduceSum", &[]).op("Mul", &[m.scalar(0.0)]);
+            let [h, c] = [h, c].map(|values| {
+                let constant = m.floats(&[1, 2, 2], values);
+                if is_computed { zero.op("Add", &[constant]) } else { constant }
+            });
+            let [input, state] = [1, 2].map(|columns| weights(m, &[2, 8, columns], columns));
+            let layer = x.op("LSTM", &[input, state, m.absent(), m.absent(), h, c]);
+            layer.with("layout", 1).with("direction", "bidirectional").results::<3>()[output]
+        })
+    };
+    (0..3).for_each(|output| assert_close(&lstm(true, output), &lstm(false, output)));
+}

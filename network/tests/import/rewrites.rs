@@ -108,3 +108,10 @@ fn the_selector_says_why_a_model_does_not_suit_it() {
     ];
     assert_snapshot!(itertools::join(refusals.map(Result::unwrap_err), "\n"));
 }
+
+#[test]
+fn the_selector_keeps_a_softmax_of_several_lists() {
+    let network = network(&[2, 2], |_, x| x.op("Softmax", &[]).op("Flatten", &[])).unwrap();
+    let logits = ndarray::array![[9.0, 9.0], [0.0, 3.0]].into_dyn();
+    assert_eq!(network.with_top_k(1).unwrap().evaluate(&[logits])[0][0], 3.0);
+}

@@ -64,6 +64,8 @@ fn layer(mut node: Attributes, kind: Kind, gates: usize, defaults: &[&str]) -> I
     let initial =
         (5..5 + states).map(|index| initial(call, index, [count, batch, hidden], batch_first));
     let initial: Vec<_> = initial.try_collect()?;
+    let starts = (0..count).map(|way| initial.iter().map(|ways| ways[way].computed).collect_vec());
+    let starts = starts.collect_vec();
 
     let layers = directions.iter().enumerate().map(|(way, &reverse)| {
         let part = |all: &ArrayD<f64>, index: usize| {
@@ -98,9 +100,10 @@ fn layer(mut node: Attributes, kind: Kind, gates: usize, defaults: &[&str]) -> I
                 peepholes: peepholes.as_ref().map(|all| [0, 2, 1].map(|index| part(all, index))),
             },
         };
-        Recurrent { cell, initial: initial.iter().map(|ways| ways[way].clone()).collect(), reverse }
+        let initial = initial.iter().map(|ways| ways[way].constant.clone()).collect();
+        Recurrent { cell, initial, reverse }
     });
-    let results = results(call, x, &layers.collect_vec(), batch_first)?;
+    let results = results(call, x, &layers.collect_vec(), &starts, batch_first)?;
     call.more_outputs = results.into_iter().map(|id| Value::Stream(id, data_type)).collect();
     Ok(call.more_outputs.remove(0))
 }
@@ -111,22 +114,23 @@ fn results(
     call: &mut Call,
     x: NodeId,
     layers: &[Recurrent],
+    starts: &[Vec<Option<NodeId>>],
     batch_first: bool,
 ) -> Result<Vec<NodeId>, Diagnostic> {
     let mut results = vec![Vec::new(); layers[0].initial.len() + 1];
-    for layer in layers {
+    for (layer, starts) in layers.iter().zip(starts) {
         let mut whole = call.composer();
         let mut composer = match (layers.len(), layer.reverse) {
             (1, _) => whole,
             (_, false) => whole.part("forward"),
             (_, true) => whole.part("backward"),
         };
-        let hidden = composer.recurrent(x, layer, 0)?;
+        let hidden = composer.recurrent_from(x, layer, 0, starts)?;
         results[0].push(hidden);
         results[1].push(composer.final_state(hidden, layer)?);
         if let Some(last) = results.get_mut(2) {
             let mut second = composer.part("last_memory");
-            let memory = second.recurrent(x, layer, 1)?;
+            let memory = second.recurrent_from(x, layer, 1, starts)?;
             last.push(second.final_state(memory, layer)?);
         }
     }
@@ -145,29 +149,52 @@ fn results(
 
 fn optional(call: &mut Call, index: usize, shape: &[usize]) -> Imported<Option<ArrayD<f64>>> {
     match call.optional(index)? {
-        Some(x) if x.shape() != shape => {
-            Err(invalid(format!("its input {index} does not have the shape {shape:?}")).into())
-        }
+        Some(x) if x.shape() != shape => Err(misshapen(index, shape).into()),
         x => Ok(x.map(|x| x.values.to_owned())),
     }
 }
 
-/// A state before the first step, for each direction.
+fn misshapen(index: usize, shape: &[usize]) -> Diagnostic {
+    invalid(format!("its input {index} does not have the shape {shape:?}"))
+}
+
+/// A state before the first step: the sum of these.
+#[derive(Clone)]
+struct Start {
+    constant: Vec<f64>,
+    computed: Option<NodeId>,
+}
+
+/// One for each direction.
 fn initial(
     call: &mut Call,
     index: usize,
     [directions, batch, hidden]: [usize; 3],
     batch_first: bool,
-) -> Imported<Vec<Vec<f64>>> {
+) -> Imported<Vec<Start>> {
     let shape = if batch_first { [batch, directions, hidden] } else { [directions, batch, hidden] };
-    let Some(states) = optional(call, index, &shape)? else {
-        return Ok(vec![vec![0.0; hidden]; directions]);
-    };
+    let zero = Start { constant: vec![0.0; hidden], computed: None };
+    if call.is_computed(index) {
+        let (states, mut composer) = (call.stream(index)?.0, call.composer());
+        if composer.shape(states) != shape {
+            return Err(misshapen(index, &shape).into());
+        }
+        let start = |way| {
+            let computed = Some(composer.take(states, batch_first.into(), [way])?);
+            Ok(Start { computed, ..zero.clone() })
+        };
+        return (0..directions).map(start).collect();
+    }
+    let Some(states) = optional(call, index, &shape)? else { return Ok(vec![zero; directions]) };
     let Ok(states) = states.axis_iter(Axis((!batch_first).into())).all_equal_value() else {
         let help = "export the model with a batch of one";
         return Err(Diagnostic::new("its sequences start from different states", help).into());
     };
-    Ok(states.rows().into_iter().map(|state| state.to_vec()).collect())
+    Ok(states
+        .rows()
+        .into_iter()
+        .map(|state| Start { constant: state.to_vec(), computed: None })
+        .collect())
 }
 
 struct Functions {

@@ -69,6 +69,18 @@ impl Composer<'_> {
     /// `state` is 0 for `h`, and 1 for an LSTM's `c`. A bidirectional layer is two of these, under
     /// different [`part`](Self::part)s.
     pub fn recurrent(&mut self, x: NodeId, layer: &Recurrent, state: usize) -> Composed {
+        self.recurrent_from(x, layer, state, &[])
+    }
+
+    /// As [`recurrent`](Self::recurrent), with a computed `1 x hidden` added to some of the initial
+    /// states. Each enters the loop as one more sequence, which is zero after its first step.
+    pub fn recurrent_from(
+        &mut self,
+        x: NodeId,
+        layer: &Recurrent,
+        state: usize,
+        starts: &[Option<NodeId>],
+    ) -> Composed {
         let [_, steps, _] = self.shape(x)[..] else {
             return Err(invalid(format!(
                 "its input, of shape {:?}, is no sequence",
@@ -87,13 +99,22 @@ impl Composer<'_> {
             let product = part.dense(x, &gate.input)?;
             part.bias(product, 2, &gate.bias)
         });
-        let shares: Vec<_> = shares.try_collect()?;
+        let mut operands: Vec<_> = shares.try_collect()?;
+        let mut started = Vec::new();
+        for (name, start) in layer.cell.states().iter().zip(starts) {
+            let Some(start) = *start else { continue };
+            let mut part = self.part(&format!("{name}_start"));
+            let start = part.reshape(start, &[part.shape(x)[0], 1, hidden])?;
+            let first_only = (0..steps).map(|step| (step == 0).then_some(0));
+            operands.push(part.select(start, 1, first_only.collect())?);
+            started.push(*name);
+        }
         let mut body = Network::default();
-        Composer::new(&mut body, &self.name, self.operator).cell(&layer.cell, hidden)?;
+        Composer::new(&mut body, &self.name, self.operator).cell(&layer.cell, hidden, &started)?;
         let initial = (0..layer.cell.states().len())
             .map(|state| layer.initial.get(state).cloned().unwrap_or_else(|| vec![0.0; hidden]));
         let recurrence = Recurrence { body, initial: initial.collect(), yields: state };
-        let y = self.push(Op::Recurrence(Box::new(recurrence)), &shares)?;
+        let y = self.push(Op::Recurrence(Box::new(recurrence)), &operands)?;
         self.part("restored").take(y, 1, order)
     }
 
@@ -109,7 +130,8 @@ impl Composer<'_> {
         self.push(Op::Dense(Weights::Float(matrix.clone())), &[x])
     }
 
-    fn cell(&mut self, cell: &Cell, hidden: usize) -> Result<(), Diagnostic> {
+    /// `started` names the states that have a computed start.
+    fn cell(&mut self, cell: &Cell, hidden: usize, started: &[&str]) -> Result<(), Diagnostic> {
         let mut input = |name: &str| {
             let op = Op::Input { shape: vec![1, hidden], format: None };
             self.part(&format!("{name}_in")).push(op, &[])
@@ -119,7 +141,15 @@ impl Composer<'_> {
             .into_iter()
             .map(|(name, gate)| Ok::<_, Diagnostic>(Branch { name, gate, share: input(name)? }));
         let branches: Vec<_> = branches.try_collect()?;
-        let states: Vec<_> = cell.states().iter().map(|name| input(name)).try_collect()?;
+        let starts: Vec<_> =
+            started.iter().map(|name| input(&format!("{name}_start"))).try_collect()?;
+        let mut states: Vec<_> = cell.states().iter().map(|name| input(name)).try_collect()?;
+        for (name, state) in cell.states().iter().zip(&mut states) {
+            if let Some(index) = started.iter().position(|other| other == name) {
+                let mut part = self.part(&format!("{name}_started"));
+                *state = part.join(Join::Add, *state, starts[index])?;
+            }
+        }
         let next = match cell {
             Cell::Plain(_) => vec![self.gate(branches[0], states[0])?],
             Cell::Lstm { squash, peepholes, .. } => {
