@@ -104,14 +104,12 @@ fn any_parallelism_gives_the_references_results_at_the_planned_rate() {
                 }
             }
         }
-        assert!(!options.layers.is_empty());
- eprintln!("OPT {}", options.layers.len());
-check(seed, &draw, &options);
- });
+        check(seed, &draw, &options);
+    });
 }
 
 #[test]
-#[cfg(any())]
+
 fn a_latency_that_is_planned_is_kept() {
     for_each_seed(1000..1016, |seed| {
         let (mut draw, mut options, _scratch) = network(seed);
