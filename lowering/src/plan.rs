@@ -9,7 +9,7 @@ use network::integer::Graph;
 use primitives::array::Datapath;
 use primitives::{Block, Technology, counted};
 
-use crate::latency::latency;
+use crate::latency::{deadlock, latency};
 use crate::layer::{self, Core, Engine, Layer};
 use crate::stage::{self, Choice, Reader, Stage};
 use crate::stitch::{Hardware, stitch};
@@ -40,7 +40,7 @@ pub fn plan_with<'g>(
 ) -> Result<Plan<'g>, Diagnostic> {
     let layers = layer::layers(graph, request, blocks)?;
     let choices = planner::choose(&layers, request)?;
-    let estimate = estimate(&stage::assemble(&layers, &choices, &request.technology));
+    let estimate = estimate(&stage::assemble(&layers, &choices, &request.technology))?;
     Ok(Plan { graph, technology: request.technology.clone(), layers, choices, estimate })
 }
 
@@ -68,9 +68,9 @@ impl Plan<'_> {
     }
 }
 
-fn estimate(stages: &[Stage]) -> Estimate {
+fn estimate(stages: &[Stage]) -> Result<Estimate, Diagnostic> {
     let (interval, resources) = (stage::interval(stages) as u64, stage::total_cost(stages));
-    Estimate { interval, latency: latency(stages) as u64, resources }
+    Ok(Estimate { interval, latency: latency(stages).ok_or_else(deadlock)? as u64, resources })
 }
 
 fn summarise(stage: &Stage) -> LayerSummary {

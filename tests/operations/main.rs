@@ -77,8 +77,9 @@ fn check(seed: u64, draw: &Draw, options: &Options) -> Simulation {
     let found =
         flow::simulate(&design, &run, &|_| {}).unwrap_or_else(|e| panic!("{e}\n{}", context()));
     let (measured, estimate) = (found.measured, found.estimate);
+    let is_kept = measured.interval <= estimate.interval as f64;
     assert!(
-        measured.interval <= estimate.interval as f64,
+        is_kept && measured.latency == estimate.latency,
         "{measured:?}, {estimate:?}\n{}",
         context()
     );

@@ -49,7 +49,7 @@ impl<'g> Loop<'g> {
         });
         let mut cell = Self { op, layers, inputs, outputs, steps, designs: Vec::new() };
         let designs = planner::ladder(&cell.layers, request)?.into_iter();
-        let designs = designs.map(|choices| cell.design(choices, &request.technology));
+        let designs = designs.filter_map(|choices| cell.design(choices, &request.technology));
         let key = |design: &Design| (design.cycles, size(design.cost, request.budget));
         for design in
             designs.sorted_by(|a, b| key(a).partial_cmp(&key(b)).expect("sizes are numbers"))
@@ -58,7 +58,7 @@ impl<'g> Loop<'g> {
                 cell.designs.push(design);
             }
         }
-        Ok(cell)
+        if cell.designs.is_empty() { Err(latency::deadlock()) } else { Ok(cell) }
     }
 
     /// Each state's input and output.
@@ -67,7 +67,7 @@ impl<'g> Loop<'g> {
         inputs.iter().copied().zip(self.outputs.iter().copied())
     }
 
-    fn design(&self, mut choices: Vec<Choice>, technology: &Technology) -> Design {
+    fn design(&self, mut choices: Vec<Choice>, technology: &Technology) -> Option<Design> {
         // A state leaves in the beats in which it enters.
         for (input, output) in self.states() {
             choices[output].parallelism = choices[input].parallelism;
@@ -77,8 +77,8 @@ impl<'g> Loop<'g> {
         let ring = self.states().map(|(input, _)| self.feedback(&stages[input]).cost(target));
         let (fork, outlet) = self.outlet(&stages);
         let cost = stage::total_cost(&stages) + ring.sum() + fork.cost() + outlet.cost(target);
-        let cycles = latency::loop_period(&stages, self.states()).max(stage::interval(&stages));
-        Design { choices, cycles, cost }
+        let cycles = latency::loop_period(self, &stages)?.max(stage::interval(&stages));
+        Some(Design { choices, cycles, cost })
     }
 
     pub fn stages<'a>(&'a self, design: usize, target: Target<'a>) -> Vec<Stage<'a>> {

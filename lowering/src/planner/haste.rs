@@ -9,7 +9,7 @@ use primitives::counted;
 
 use super::search::Search;
 use super::{Planner, choices, size};
-use crate::latency::latency;
+use crate::latency::{deadlock, latency};
 use crate::layer::Layer;
 use crate::stage::{Choice, Stage, interval, total_cost};
 use crate::{LayerOptions, Request};
@@ -49,7 +49,7 @@ impl<'a> Planner<'a> {
         let budget = self.search.budget;
         let design = |toll: f64| {
             let stages = Search { toll: Some(toll), ..self.search }.smallest(cycles, budget)?;
-            let (latency, size) = (latency(&stages), size(total_cost(&stages), budget));
+            let (latency, size) = (latency(&stages)?, size(total_cost(&stages), budget));
             Some(Candidate { stages, latency, size })
         };
         let Some(plain) = design(0.0) else { return Vec::new() };
@@ -95,7 +95,7 @@ impl<'a> Planner<'a> {
     fn quickest(&self, goal: usize, most: usize) -> Result<Vec<Stage<'a>>, Diagnostic> {
         let fastest = self.fastest(1, self.search.budget).ok_or_else(|| self.too_large())?;
         let fastest = if interval(&fastest) > most { self.second_look(most)? } else { fastest };
-        let mut best = (latency(&fastest), fastest);
+        let mut best = (latency(&fastest).ok_or_else(deadlock)?, fastest);
         for cycles in rungs(interval(&best.1)) {
             if cycles > best.0.min(most) {
                 break;

@@ -52,7 +52,25 @@ impl<'a> Shuffler<'a> {
         self.input.vectors() * self.runs_per_vector()
     }
 
-    fn run_beats(&self) -> usize {
+    /// How many runs must be in before a read can start, both counted over all frames.
+    pub fn runs_needed(&self, read: usize) -> usize {
+        let reaches = &self.route.reaches;
+        read / reaches.len() * self.period() + reaches[read % reaches.len()] as usize + 1
+    }
+
+    /// How many reads must be over before there is room for a run.
+    pub fn reads_before(&self, run: usize) -> usize {
+        let (horizon, reaches) = ((run + 1).saturating_sub(self.room()), &self.route.reaches);
+        let nearer = reaches.partition_point(|&reach| (reach as usize) < horizon % self.period());
+        horizon / self.period() * reaches.len() + nearer
+    }
+
+    /// How far the writer may be past the farthest read.
+    fn room(&self) -> usize {
+        self.capacity - self.route.back
+    }
+
+    pub fn run_beats(&self) -> usize {
         self.run.div_ceil(self.input.channel_lanes)
     }
 
@@ -124,7 +142,7 @@ impl<'a> Shuffler<'a> {
         let bits = self.pointer_bits();
         let (written, horizon) = (m.net("written", bits), m.net("horizon", bits));
         m.note(&horizon, "the farthest run that the reader has asked for");
-        let room = (self.capacity - self.route.back) as i128;
+        let room = self.room() as i128;
         let room = m.constant("ROOM", Type::signed(bits), room, "less the most that it looks back");
         let missing = m.wire("missing", &reach - &written);
         let spare = m.wire("spare", (&written - &horizon).with_sign(true));

@@ -78,6 +78,18 @@ impl Converter {
         pops - (pushes - 1) * granules.pushed / granules.popped
     }
 
+    /// For each beat out, how many must have come in.
+    pub fn pushes_before(self) -> impl Fn(usize) -> usize {
+        let (Granules { pushed, popped, .. }, (pushes, pops)) = (self.granules(), self.beats());
+        move |pop| pop / pops * pushes + ((pop % pops + 1) * popped).div_ceil(pushed).min(pushes)
+    }
+
+    /// For each beat in, how many must have left by its clock.
+    pub fn pops_before(self) -> impl Fn(usize) -> usize {
+        let (Granules { pushed, popped, .. }, (pushes, pops)) = (self.granules(), self.beats());
+        move |push| push / pushes * pops + push % pushes * pushed / popped
+    }
+
     pub fn cycles_per_vector(self) -> usize {
         let (pushes, pops) = self.beats();
         pops.max(pushes - 1 + self.latency())

@@ -172,11 +172,20 @@ impl Geometry {
         self.first() + frame * self.period + row * self.pitch + column * self.input.pixel_lanes
     }
 
-    /// How many input vectors must be in before a job of the first frame can start.
+    /// How many jobs have their origin before a position.
+    pub(super) fn jobs_before(&self, position: usize) -> usize {
+        let (frame, position) = (position / self.period, position % self.period);
+        let (row_distance, stops) = (self.rows.stride * self.pitch, self.columns.stops());
+        let in_row = (position % row_distance).div_ceil(self.columns.stop_distance()).min(stops);
+        frame * self.jobs() + (position / row_distance * stops + in_row).min(self.jobs())
+    }
+
+    /// How many input vectors must be in before a job can start, both counted over all frames.
     pub fn vectors_needed(&self, job: usize) -> usize {
-        let distance = self.origin(job) + self.reach() - self.first();
+        let distance = self.origin(job % self.jobs()) + self.reach() - self.first();
         let per_row = self.input.vectors_per_row();
         let in_row = (distance % self.pitch).div_ceil(self.input.pixel_lanes).min(per_row);
-        (distance / self.pitch * per_row + in_row).min(self.input.vectors())
+        let vectors = self.input.vectors();
+        job / self.jobs() * vectors + (distance / self.pitch * per_row + in_row).min(vectors)
     }
 }

@@ -40,7 +40,7 @@ impl Window {
         let ty = Type::signed(self.pointer_bits());
         let reach =
             m.constant("REACH", ty.clone(), geometry.reach() as i128, "positions under the kernel");
-        let limit = (self.capacity - geometry.input.pixel_lanes) as i128;
+        let limit = self.limit() as i128;
         let limit = m.constant("LIMIT", ty, limit, "the most that leaves room for a beat");
         let (written, origin) =
             (m.net("written", self.pointer_bits()), m.net("origin", self.pointer_bits()));

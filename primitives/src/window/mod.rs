@@ -52,6 +52,16 @@ impl Window {
         self.capacity
     }
 
+    /// How far the writer may be past a job's origin, and still have room for a beat.
+    fn limit(&self) -> usize {
+        self.capacity - self.geometry.input.pixel_lanes
+    }
+
+    /// How many jobs must be over before there is room for an input vector.
+    pub fn jobs_before(&self, vector: usize) -> usize {
+        self.geometry.jobs_before(self.geometry.position(vector).saturating_sub(self.limit()))
+    }
+
     fn block_beats(&self) -> usize {
         self.geometry.input.beats_per_vector() / self.order.blocks
     }
