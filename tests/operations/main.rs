@@ -2,18 +2,18 @@
 //! `HDLGEN_SEEDS=100..900` runs other seeds.
 
 mod draw;
-
-use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+#[path = "../../lowering/tests/graphs/seeds.rs"]
+mod seeds;
 
 use flow::tools::VERILATOR;
 use flow::{Disturbances, Emitted, Options, SimOptions, Simulation, Simulator};
 use network::integer::NodeId;
 use rand::prelude::*;
-use rayon::prelude::*;
+
 use tempfile::TempDir;
 
 use draw::Draw;
+use seeds::for_each_seed;
 
 type Operation = fn(&mut Draw, NodeId) -> NodeId;
 
@@ -27,16 +27,6 @@ const OPERATIONS: [Operation; 8] = [
     Draw::curved,
     Draw::recurrent,
 ];
-
-fn for_each_seed(default: Range<u64>, test: impl Fn(u64) + Sync) {
-    let seeds = std::env::var("HDLGEN_SEEDS").map_or(default, |text| {
-        let (first, end) = text.split_once("..").expect("HDLGEN_SEEDS looks like 100..900");
-        first.parse().unwrap()..end.parse().unwrap()
-    });
-    let fails = |&seed: &u64| catch_unwind(AssertUnwindSafe(|| test(seed))).is_err();
-    let failed: Vec<u64> = seeds.into_par_iter().filter(fails).collect();
-    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-}
 
 /// The seed's own operation, and at times another after it.
 fn network(seed: u64) -> (Draw, Options, TempDir) {
