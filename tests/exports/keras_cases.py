@@ -1,7 +1,7 @@
 """Writes each model as .keras and .h5, from Keras 3 and Keras 2, with what Keras computes for it.
 
-    python tests/exports/keras_cases.py FOLDER [PATTERN ...]
-    HDLGEN_MODELS=FOLDER cargo test -p hdlgen-network --test formats -- --ignored
+python tests/exports/keras_cases.py FOLDER [PATTERN ...]
+HDLGEN_MODELS=FOLDER cargo test -p hdlgen-network --test formats -- --ignored
 """
 
 import fnmatch
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import keras_layers  # noqa: F401
 import keras_models
 import numpy as np
 import tensorflow as tf
@@ -19,20 +20,29 @@ import tf_keras
 
 Tensors = dict[str, np.ndarray]
 SAMPLES = 8
+OPEN_LENGTH = 11
+# Keras 2 miswires a layer that two models share, and Keras 3 fails on the other.
+NO_H5 = ["keras2_transfer", "keras3_rare_layers"]
 CALIBRATION_SAMPLES = 64
 
 
 def chosen(names: Iterable[str]) -> list[str]:
     patterns = sys.argv[2:] or ["*"]
-    return [name for name in names if any(fnmatch.fnmatch(name, wanted) for wanted in patterns)]
+    return [
+        name
+        for name in names
+        if any(fnmatch.fnmatch(name, wanted) for wanted in patterns)
+    ]
 
 
 def draw(shapes: dict[str, Any], count: int, seed: int) -> Tensors:
     random = np.random.default_rng(seed)
-    return {
-        name: random.uniform(-2, 2.5, (count, *shape[1:])).astype("float32")
-        for name, shape in shapes.items()
-    }
+
+    def tensor(shape: Any) -> np.ndarray:
+        sizes = [OPEN_LENGTH if size in (None, -1) else size for size in shape[1:]]
+        return random.uniform(-2, 2.5, (count, *sizes)).astype("float32")
+
+    return {name: tensor(shape) for name, shape in shapes.items()}
 
 
 def write_case(name: str, kind: str, **files: Tensors) -> Path:
@@ -49,24 +59,30 @@ def write_case(name: str, kind: str, **files: Tensors) -> Path:
 
 def export(name: str, library: Any) -> None:
     model = keras_models.build(name.split("_", 1)[1], library)
-    shapes = {tensor.name.removesuffix("_input"): tensor.shape for tensor in model.inputs}
+    shapes = {
+        tensor.name.removesuffix("_input"): tensor.shape for tensor in model.inputs
+    }
     inputs = draw(shapes, SAMPLES, 1)
     values = list(inputs.values())
     # Only the compiled kernels take channels first on a CPU.
     call = tf.function(model, jit_compile=True) if "channels_first" in name else model
-    results = tf.nest.flatten(call(values if len(values) > 1 else values[0]))
+    results = tf.nest.flatten(
+        call(values if len(values) > 1 else values[0], training=False)
+    )
     # A layer that yields several of the outputs gives its name to the first.
     layers = [tensor._keras_history[0].name for tensor in model.outputs]
-    names = [f"{layer}:{i}" if layer in layers[:i] else layer for i, layer in enumerate(layers)]
-    expected = {name: result.numpy() for name, result in zip(names, results, strict=True)}
+    names = [
+        f"{layer}:{i}" if layer in layers[:i] else layer
+        for i, layer in enumerate(layers)
+    ]
+    expected = {
+        name: result.numpy() for name, result in zip(names, results, strict=True)
+    }
     calib = draw(shapes, CALIBRATION_SAMPLES, 2)
     folder = write_case(name, "float", input=inputs, expected=expected, calib=calib)
     model.save(folder / "model.keras")
-    try:
+    if name not in NO_H5:
         model.save(folder / "model.h5")
-    except (TypeError, ValueError) as error:
-        (folder / "model.h5").unlink(missing_ok=True)
-        print(f"{name}: Keras cannot save it as .h5: {error}")
 
 
 def main() -> None:

@@ -66,68 +66,136 @@ def arithmetic(x: Any) -> list[Any]:
         tf.math.log(tf.abs(y) + 0.5),
         tf.nn.gelu(x, approximate=True),
         tf.argmin(x, 2),
+        tf.argmax(x, 3),
         *tf.math.top_k(x, 2),
     ]
 
 
 def interpolation(x: Any) -> list[Any]:
     resize = tf.compat.v1.image.resize_bilinear
-    return [resize(x, (7, 4), align_corners=True), resize(x, (8, 9)), tf.image.resize(x, (8, 12))]
+    return [
+        resize(x, (7, 4), align_corners=True),
+        resize(x, (8, 9)),
+        tf.image.resize(x, (8, 12)),
+    ]
+
+
+def functions(x: Any) -> list[Any]:
+    positive = tf.abs(x) + 0.5
+    return [
+        *(
+            function(x)
+            for function in [tf.math.ceil, tf.floor, tf.round, tf.sin, tf.cos]
+        ),
+        tf.sqrt(positive),
+        tf.square(x),
+        tf.pow(positive, 1.5),
+        tf.clip_by_value(x, 0, 1),
+        tf.where(x < 0.5, x, -1.0),
+        tf.cast(x > 0.25, tf.float32),
+        tf.broadcast_to(x[:, :1], (1, 3, 6, 4)),
+    ]
 
 
 # Operators that no Keras layer yields, each on an input of 1 x 4 x 6 x 4.
 FUNCTIONS: dict[str, Callable[[Any], list[Any]]] = {
-    function.__name__: function for function in [layouts, arithmetic, interpolation]
+    function.__name__: function
+    for function in [layouts, arithmetic, interpolation, functions]
 }
-RECURRENT = ["lstm", "gru", "recurrent"]
-FORWARD = [name for name in [*keras_models.MODELS, *FUNCTIONS] if name not in RECURRENT]
-INTEGER = ["int8", "uint8", "ties", "legacy", "floatio", "int16", "looped"]
+RECURRENT = ["lstm", "gru", "recurrent", "long_memory"]
+# The converter takes none of these.
+LEFT_OUT = ["labels", "distributed", "rare_layers"]
+FORWARD = [
+    name
+    for name in [*keras_models.MODELS, *FUNCTIONS]
+    if name not in RECURRENT + LEFT_OUT
+]
+INTEGER_PORTS = ["int8", "uint8", "ties", "near", "swapped", "legacy", "older"]
+INTEGER = [*INTEGER_PORTS, "floatio", "int16"]
 CASES = [
     *(f"{kind}_{name}" for kind in ["float", "int8"] for name in FORWARD),
-    *(f"ties_{name}" for name in ["mlp", "convolutions", "merges", "activations", "arithmetic"]),
-    *(f"legacy_{name}" for name in ["mlp", "mobilenet_v3", "unet", "activations"]),
-    *(f"{kind}_{name}" for kind in ["uint8", "floatio", "half"] for name in ["mlp", "unet"]),
+    *(
+        f"ties_{name}"
+        for name in ["mlp", "convolutions", "merges", "activations", "arithmetic"]
+    ),
+    *(
+        f"near_{name}"
+        for name in ["convolutions", "merges", "activations", "arithmetic"]
+    ),
+    *(f"legacy_{name}" for name in ["mlp", "mobilenet_v3", "unet"]),
+    *(
+        f"{kind}_{name}"
+        for kind in ["uint8", "floatio", "half"]
+        for name in ["mlp", "unet"]
+    ),
     *(f"{kind}_{name}" for kind in ["fixed", "fused"] for name in RECURRENT),
+    "swapped_arithmetic",
     "flex_lstm",
     "flex_gru",
-    "looped_gru",
+    "older_lstm",
     "dynamic_wide",
     "int16_mlp",
 ]
 
 
 def converter_for(kind: str, name: str) -> tuple[Any, dict[str, Any]]:
-    """`fixed` has a batch of one, and `fused` too, from Keras 2. The others' batch is dynamic."""
+    """`fixed` has a batch of one, as have `fused` and `older`, which are from Keras 2."""
     if name in FUNCTIONS:
         module = tf.Module()
         module.run = tf.function(FUNCTIONS[name], autograph=False)
         traced = module.run.get_concrete_function(tf.TensorSpec((1, 4, 6, 4), name="x"))
         converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], module)
         return converter, {"x": (1, 4, 6, 4)}
-    library = tf_keras if kind == "fused" else keras
+    library = tf_keras if kind in ["fused", "older"] else keras
     if name == "wide":
         # The converter leaves smaller weights as floats.
         model = keras.Sequential([keras.Input((40,)), keras.layers.Dense(30, "relu")])
     else:
         model = keras_models.build(name, library)
-    if kind in ["fixed", "fused", "looped"]:
+    if kind in ["fixed", "fused", "older"]:
         x = library.Input(model.inputs[0].shape[1:], batch_size=1, name="x")
         model = library.Model(x, model(x))
     shapes = {tensor.name: tensor.shape for tensor in model.inputs}
     return tf.lite.TFLiteConverter.from_keras_model(model), shapes
 
 
-def provoke_ties(model: Any) -> None:
-    """With scales that are powers of two, many results lie halfway between two codes."""
-    graph = model.subgraphs[0]
+def provoke_ties(model: Any, common: float = 1.0) -> None:
+    """With scales in simple ratios, many results lie halfway between two codes.
+
+    With a `common` factor they nearly do, and it shows whether a kernel divides in float32.
+    """
+    graph, random = model.subgraphs[0], np.random.default_rng(6)
+    changed: dict[bytes, np.ndarray] = {}
     for tensor in graph.tensors:
-        if tensor.quantization and tensor.quantization.scale is not None:
-            tensor.quantization.scale = 2 ** np.round(np.log2(tensor.quantization.scale))
+        if tensor.quantization and (old := tensor.quantization.scale) is not None:
+            new = 2 ** np.round(np.log2(old))
+            if common != 1 and (new != old).any():
+                is_computed = model.buffers[tensor.buffer].data is None
+                new *= random.choice([1, 0.75, 1.25, 1.5]) * (
+                    common if is_computed else 1
+                )
+            tensor.quantization.scale = changed.setdefault(old.tobytes(), new)
     for operator in graph.operators:
-        grids = [graph.tensors[index].quantization for index in operator.inputs if index >= 0]
+        grids = [
+            graph.tensors[index].quantization for index in operator.inputs if index >= 0
+        ]
         scaled = [grid for grid in grids if grid and grid.scale is not None]
-        if len(scaled) == 3 and graph.tensors[operator.inputs[-1]].type == schema.TensorType.INT32:
+        if (
+            len(scaled) == 3
+            and graph.tensors[operator.inputs[-1]].type == schema.TensorType.INT32
+        ):
             scaled[2].scale = scaled[0].scale * scaled[1].scale
+
+
+def swap_operators(model: Any) -> None:
+    """For operators that older converters wrote, and this one does not."""
+    provoke_ties(model, 1.0076)
+    kinds = schema.BuiltinOperator
+    swaps = {kinds.MUL: kinds.PRELU, kinds.RELU_N1_TO_1: kinds.RELU_0_TO_1}
+    for code in model.operatorCodes:
+        if code.builtinCode in swaps:
+            code.builtinCode, code.version = swaps[code.builtinCode], 1
+            code.deprecatedBuiltinCode = min(code.builtinCode, 127)
 
 
 def make_unsigned(model: Any) -> None:
@@ -143,7 +211,12 @@ def make_unsigned(model: Any) -> None:
             buffer.data = buffer.data ^ 0x80
 
 
-EDITS = {"ties": provoke_ties, "legacy": make_unsigned}
+EDITS: dict[str, Callable[[Any], None]] = {
+    "ties": provoke_ties,
+    "near": lambda model: provoke_ties(model, 1.0076),
+    "swapped": swap_operators,
+    "legacy": make_unsigned,
+}
 
 
 def convert(kind: str, name: str) -> bytes:
@@ -153,7 +226,9 @@ def convert(kind: str, name: str) -> bytes:
     if kind == "half":
         converter.target_spec.supported_types = [tf.float16]
     if kind == "int16":
-        wide = tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+        wide = (
+            tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+        )
         converter.target_spec.supported_ops = [wide]
     if kind == "flex":
         sets = tf.lite.OpsSet
@@ -165,7 +240,7 @@ def convert(kind: str, name: str) -> bytes:
         converter.representative_dataset = lambda: (
             sample if len(sample) > 1 else list(sample.values()) for sample in samples
         )
-    if kind in ["int8", "uint8", "ties", "legacy"]:
+    if kind in INTEGER_PORTS:
         ports = tf.uint8 if kind == "uint8" else tf.int8
         converter.inference_input_type = converter.inference_output_type = ports
     with contextlib.redirect_stdout(io.StringIO()):
@@ -194,7 +269,7 @@ def export(case: str) -> None:
         (folder / "model.tflite").write_bytes(model)
         return
     details = interpreter(model).get_signature_runner().get_input_details()
-    shapes = {name: detail["shape"] for name, detail in details.items()}
+    shapes = {name: detail["shape_signature"] for name, detail in details.items()}
     is_integer = kind in INTEGER
     inputs = draw(shapes, 4 * SAMPLES if is_integer else SAMPLES, 100)
     for name, detail in details.items():
@@ -206,8 +281,12 @@ def export(case: str) -> None:
     for sample in zip(*inputs.values(), strict=True):
         # A new interpreter each time, since an LSTM keeps its state.
         run = interpreter(model).get_signature_runner()
-        runs.append(run(**{name: x[None] for name, x in zip(inputs, sample, strict=True)}))
-    expected: Tensors = {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
+        runs.append(
+            run(**{name: x[None] for name, x in zip(inputs, sample, strict=True)})
+        )
+    expected: Tensors = {
+        name: np.concatenate([run[name] for run in runs]) for name in runs[0]
+    }
     files = {"input": inputs, "expected": expected}
     if not is_integer:
         files["calib"] = draw(shapes, CALIBRATION_SAMPLES, 2)

@@ -58,7 +58,7 @@ impl Index {
 pub fn bind(model: &mut Layer, saved: &Saved) -> Result<(), Diagnostic> {
     let index = Index::of(&saved.weights)?;
     if saved.is_archive {
-        from_tree(model, "", &index, &mut HashMap::new());
+        from_tree(model, "", (&index, saved.is_keras_3), &mut HashMap::new());
         return Ok(());
     }
     for layer in &mut model.inner {
@@ -95,27 +95,28 @@ fn fill_slots(layer: &mut Layer, list: &mut dyn Iterator<Item = Dataset>) {
 }
 
 /// A `.keras` file has a group for each Python attribute that holds a layer. A layer that models
-/// share is stored where it is first met, which `seen` remembers by its name.
-fn from_tree<'f>(
-    layer: &mut Layer<'f>,
+/// share is stored where it is first met, which `seen` remembers.
+fn from_tree(
+    layer: &mut Layer,
     path: &str,
-    index: &Index,
-    seen: &mut HashMap<&'f str, String>,
+    (index, is_keras_3): (&Index, bool),
+    seen: &mut HashMap<u64, String>,
 ) {
     let own = if matches!(layer.class, "LSTM" | "GRU" | "SimpleRNN") { "/cell" } else { "" };
-    let first = seen.entry(layer.name).or_insert_with(|| path.into()).clone();
-    let path = if index.groups.contains_key(path) { path } else { &first };
     let stored = (0..).map_while(|number| index.arrays.get(&format!("{path}{own}/vars/{number}")));
     layer.stored = stored.take(layer.variables().len() + 1).cloned().collect();
     let mut counts = HashMap::<&str, usize>::new();
     for inner in layer.inner.iter_mut().filter(|inner| !inner.is_operation()) {
-        let count = *counts.entry(inner.class).and_modify(|count| *count += 1).or_default();
-        let number = if count == 0 { String::new() } else { format!("_{count}") };
-        let path = match inner.attribute {
+        let count = counts.entry(inner.class).or_default();
+        let number = if *count == 0 { String::new() } else { format!("_{count}") };
+        let own = match inner.attribute {
             Some(attribute) => format!("{path}/{attribute}"),
             None => format!("{path}/layers/{}{number}", snake_case(inner.class)),
         };
-        from_tree(inner, &path, index, seen);
+        let id = inner.entry["shared_object_id"].as_u64().filter(|_| inner.attribute.is_none());
+        let first = id.map_or(&own, |id| seen.entry(id).or_insert_with(|| own.clone())).clone();
+        *count += usize::from(is_keras_3 || first == own);
+        from_tree(inner, &first, (index, is_keras_3), seen);
     }
 }
 

@@ -137,17 +137,19 @@ pub fn split_evenly(
     c.split(x, axis, &vec![length / count; count])
 }
 
-/// Parts of these sizes, of which a -1 takes the rest.
+/// Parts of these sizes, of which a -1 takes the rest. An empty one is absent.
 pub fn split(
     c: &mut Composer,
     x: NodeId,
     axis: usize,
     list: &[i64],
-) -> Result<Vec<NodeId>, Diagnostic> {
+) -> Result<Vec<Option<NodeId>>, Diagnostic> {
     let given: usize = list.iter().map(|&each| size(each.max(0))).sum::<Result<_, _>>()?;
     let rest = c.shape(x)[axis] as i64 - given as i64;
     let list = list.iter().map(|&size| if size == -1 { rest } else { size }).collect_vec();
-    c.split(x, axis, &sizes(&list)?)
+    let filled = sizes(&list)?.into_iter().filter(|&size| size > 0).collect_vec();
+    let mut parts = c.split(x, axis, &filled)?.into_iter();
+    Ok(list.iter().map(|&size| if size > 0 { parts.next() } else { None }).collect())
 }
 
 pub fn reduce(

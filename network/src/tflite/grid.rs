@@ -83,6 +83,15 @@ impl Grid {
         c.push(Op::Quantise(Quantiser { encode: compact(encode), decode, format }), &[x])
     }
 
+    pub fn scale(self) -> f64 {
+        self.scale.into()
+    }
+
+    /// The factor from its values to another grid's.
+    pub fn ratio(self, other: Self) -> Result<Step, Diagnostic> {
+        fixed(self.scale() / other.scale())
+    }
+
     /// From real numbers.
     pub fn quantise(self, c: &mut Composer, x: NodeId) -> Composed {
         self.settle(c, x, vec![Step::Div(self.scale.into()), ROUND], Bounds::NONE)

@@ -7,6 +7,7 @@ mod loops;
 mod names;
 mod ops;
 mod options;
+mod roles;
 mod schema;
 mod tables;
 mod tensor;

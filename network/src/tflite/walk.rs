@@ -39,8 +39,7 @@ pub struct Walk<'m> {
     pub values: HashMap<usize, Option<Value>>,
     pub network: Network,
     pub errors: Vec<Diagnostic>,
-    /// The one name of all nodes, in a loop.
-    pub name: Option<&'m str>,
+    pub is_in_loop: bool,
 }
 
 /// An operator is named after its result, in whose name the converter lists all that it has fused.
@@ -52,7 +51,7 @@ pub fn node_name<'m>(graph: &Graph<'m>, tensor: usize) -> &'m str {
 impl<'m> Walk<'m> {
     pub fn new(context: &'m Context<'m>, graph: &'m Graph<'m>) -> Self {
         let (values, network, errors) = Default::default();
-        Self { context, graph, values, network, errors, name: None }
+        Self { context, graph, values, network, errors, is_in_loop: false }
     }
 
     /// Imports what these tensors depend on, back to those that have values.
@@ -90,19 +89,29 @@ impl<'m> Walk<'m> {
             }
             return Ok(value.clone());
         }
+        let readers = self.graph.operators.iter().flat_map(|operator| &operator.inputs);
+        let is_shared = || readers.filter(|&&input| input == Some(tensor)).nth(1).is_some();
         let tensor = &self.graph.tensors[tensor];
+        if tensor.is_variable && is_shared() {
+            return Err(Diagnostic::new(
+                "the converter has given its state to another layer too, which overwrites it",
+                "give hdlgen the Keras file",
+            ));
+        }
         let undefined = || damaged(format!("nothing yields {:?} before it is read", tensor.name));
         let constant = tensor.constant(&self.context.budget)?.ok_or_else(undefined)?;
         Ok(Some(Value::Constant(constant)))
     }
 
-    /// The values of these tensors, or else the first fault.
+    /// The values of these tensors of a loop, or else the first fault.
     pub fn values_of(&mut self, wanted: &[usize]) -> Imported {
         self.reach(wanted);
         if let Some(error) = self.errors.first() {
             return Err(error.clone());
         }
-        let value = |&tensor| self.value(tensor)?.ok_or_else(|| damaged("a tensor has no value"));
+        let value = |&tensor| {
+            self.value(tensor)?.ok_or_else(|| loops::not_a_cell("mixes its counters and its data"))
+        };
         wanted.iter().map(value).collect()
     }
 
@@ -127,16 +136,13 @@ impl<'m> Walk<'m> {
         let is_constant = inputs.iter().flatten().all(|value| matches!(value, Value::Constant(_)));
         let folded = is_constant.then(RefCell::default);
         let call = Call { graph: self.graph, operator, inputs, folded };
-        let name = match self.name {
-            None if !is_constant => context.names.borrow_mut().unique(name),
-            shared => shared.unwrap_or(name).into(),
-        };
+        let name = if is_constant { name.into() } else { context.names.borrow_mut().unique(name) };
         let (mut own, earlier) = (Network::default(), self.network.order().len());
         let network = if is_constant { &mut own } else { &mut self.network };
         let c = &mut Composer::new(network, &name, operator.kind);
         let mut results = match (import, custom) {
             // A loop in a loop would lead back here without end.
-            _ if operator.kind == "WHILE" && self.name.is_none() => {
+            _ if operator.kind == "WHILE" && !self.is_in_loop => {
                 loops::import(context, &call, c, &name)?
             }
             (Some(import), _) => import(&call, c)?,

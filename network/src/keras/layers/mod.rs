@@ -145,6 +145,10 @@ fn unknown(layer: &Layer) -> Diagnostic {
 
 fn idle(call: &Call, _: &mut Composer) -> Composed {
     call.ignore(call.layer.config.keys().map(String::as_str));
+    if call.context.is_keras_3 && call.layer.class.starts_with("Random") {
+        // Their default is stored with the call, and `predict` overrides it.
+        call.ignore(["training"]);
+    }
     call.input()
 }
 

@@ -32,6 +32,7 @@ const OPERATIONS: &[(&[&str], Import)] = &[
     (&["getitem"], One(subscript)),
     (&["leakyrelu"], One(leaky_relu)),
     (&["log"], One(|call, c| apply(call, c, Step::Curve(Curve::Log)))),
+    (&["logsoftmax"], One(log_softmax)),
     (&["max", "reducemax"], One(|call, c| reduce(call, c, Reduction::Max))),
     (&["maximum"], One(|call, c| binary(call, c, Join::Max))),
     (&["mean", "reducemean"], One(|call, c| reduce(call, c, Reduction::Mean))),
@@ -135,6 +136,11 @@ fn leaky_relu(call: &Call, c: &mut Composer) -> Composed {
     c.steps(call.input()?, activation::leaky_relu(slope))
 }
 
+fn log_softmax(call: &Call, c: &mut Composer) -> Composed {
+    let x = call.input()?;
+    c.log_softmax(x, axes::axis(call.or("axis", -1)?, c.shape(x).len())?)
+}
+
 fn reduce(call: &Call, c: &mut Composer, reduction: Reduction) -> Composed {
     let (x, list) = (call.input()?, call.list("axis", 1)?);
     let axes = axes::axes(&list.unwrap_or(vec![0]), c.shape(x).len())?;
@@ -211,7 +217,10 @@ fn split(call: &Call, c: &mut Composer) -> Imported {
         let cuts = [0].into_iter().chain(sizes).chain([c.shape(x)[axis] as i64]);
         sizes = cuts.tuple_windows().map(|(start, stop)| (stop - start).max(0)).collect();
     }
-    axes::split(c, x, axis, &sizes)
+    axes::split(c, x, axis, &sizes)?
+        .into_iter()
+        .collect::<Option<_>>()
+        .ok_or_else(|| call.unsupported(key))
 }
 
 fn subscript(call: &Call, c: &mut Composer) -> Composed {

@@ -67,7 +67,7 @@ pub fn product(call: &Call, c: &mut Composer, activation: i8) -> Imported {
     let y = plain(call, c, Join::Mul)?;
     one(match call.grids([0, 1])? {
         Some(([a, b], output)) => {
-            let steps = vec![fixed(a.scale * b.scale / output.scale)?];
+            let steps = vec![fixed(a.scale() * b.scale() / output.scale())?];
             output.settle(c, y, steps, Bounds::fused(activation)?)?
         }
         None => call.clamp(c, y, activation)?,

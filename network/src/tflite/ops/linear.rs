@@ -16,17 +16,6 @@ use crate::tflite::grid::{Bounds, Grid, ROUND, fixed};
 use crate::tflite::options::{BatchMatMul, Conv, Depthwise, FullyConnected, TransposeConv};
 use crate::tflite::{damaged, not_exact};
 
-/// How a kernel takes its sums to the output's scale.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Rescale {
-    /// By a fixed-point factor, which rounds twice.
-    Fixed,
-    /// Likewise, but the input's scale and the weights' are multiplied in float32.
-    FixedFromFloat32,
-    /// In float64, which rounds once.
-    Real,
-}
-
 /// Which input is which.
 #[derive(Clone, Copy)]
 struct Inputs {
@@ -52,7 +41,6 @@ impl Product {
         inputs: Inputs,
         order: &[usize],
         activation: i8,
-        rescale: Rescale,
     ) -> Result<Self, Diagnostic> {
         let (bounds, grids) = (Bounds::fused(activation)?, call.grids([inputs.data])?);
         let read =
@@ -75,15 +63,12 @@ impl Product {
         {
             return Err(not_exact("this quantisation of weights"));
         }
-        // The kernels for uint8 are older.
-        let is_old = rescale == Rescale::Fixed && input.codes.min == 0;
         for (steps, &scale) in steps.iter_mut().zip(tensor.scales.iter().cycle()) {
-            let narrow = f64::from(input.scale * scale) / f64::from(output.scale);
-            let ratio = f64::from(input.scale) * f64::from(scale) / f64::from(output.scale);
-            match rescale {
-                Rescale::Real => steps.extend([Step::Mul(ratio), ROUND]),
-                Rescale::Fixed if !is_old => steps.push(fixed(ratio)?),
-                _ => steps.push(fixed(narrow)?),
+            let ratio = input.scale() * f64::from(scale) / output.scale();
+            // This one kernel multiplies in float64, and so rounds once.
+            match call.operator.kind == "FULLY_CONNECTED" && input.codes.min < 0 {
+                true => steps.extend([Step::Mul(ratio), ROUND]),
+                false => steps.push(fixed(ratio)?),
             }
         }
         let weights =
@@ -131,24 +116,14 @@ pub fn conv(call: &Call, c: &mut Composer) -> Imported {
     let Conv { padding, stride_w, stride_h, activation, dilation_w, dilation_h } =
         call.options()?;
     let window = window(kernel(call)?, [stride_h, stride_w], [dilation_h, dilation_w], padding)?;
-    convolve(
-        call,
-        c,
-        &window,
-        Product::new(call, USUAL, &[0, 3, 1, 2], activation, Rescale::Fixed)?,
-    )
+    convolve(call, c, &window, Product::new(call, USUAL, &[0, 3, 1, 2], activation)?)
 }
 
 pub fn depthwise(call: &Call, c: &mut Composer) -> Imported {
     let Depthwise { padding, stride_w, stride_h, activation, dilation_w, dilation_h } =
         call.options()?;
     let window = window(kernel(call)?, [stride_h, stride_w], [dilation_h, dilation_w], padding)?;
-    convolve(
-        call,
-        c,
-        &window,
-        Product::new(call, USUAL, &[3, 0, 1, 2], activation, Rescale::Fixed)?,
-    )
+    convolve(call, c, &window, Product::new(call, USUAL, &[3, 0, 1, 2], activation)?)
 }
 
 fn convolve(call: &Call, c: &mut Composer, window: &Window, product: Product) -> Imported {
@@ -188,7 +163,7 @@ pub fn transpose_conv(call: &Call, c: &mut Composer) -> Imported {
         return Err(damaged("its output does not have four axes"));
     };
     let inputs = Inputs { data: 2, weights: 1, bias: 3 };
-    let product = Product::new(call, inputs, &[0, 3, 1, 2], activation, Rescale::Fixed)?;
+    let product = Product::new(call, inputs, &[0, 3, 1, 2], activation)?;
     let x = call.stream(c, 2)?;
     one(channels_last(c, x, |c, x| {
         product.apply(c, 1, |c, weights| window.spread(c, x, &[rows, columns], &weights))
@@ -200,9 +175,7 @@ pub fn fully_connected(call: &Call, c: &mut Composer) -> Imported {
     if weights_format != 0 {
         return Err(not_exact("a shuffled order of weights"));
     }
-    let is_old = call.tensor(0)?.element_name() == "uint8";
-    let rescale = if is_old { Rescale::FixedFromFloat32 } else { Rescale::Real };
-    let product = Product::new(call, USUAL, &[0, 1], activation, rescale)?;
+    let product = Product::new(call, USUAL, &[0, 1], activation)?;
     let mut x = call.stream(c, 0)?;
     if !keep_axes {
         let shape = [-1, product.weights.dim().1 as i64];
@@ -212,6 +185,7 @@ pub fn fully_connected(call: &Call, c: &mut Composer) -> Imported {
 }
 
 pub fn batch_matmul(call: &Call, c: &mut Composer) -> Imported {
+    call.require_float()?;
     let BatchMatMul { transpose_left, transpose_right } = call.options()?;
     // With the matrix on the left, it is the transpose of a product with the matrix on the right.
     let on_left = !matches!(call.value(1)?, Value::Constant(_));
@@ -229,7 +203,7 @@ pub fn batch_matmul(call: &Call, c: &mut Composer) -> Imported {
     };
     let [rows, columns] = if turn_matrix { [outer + 1, outer] } else { [outer, outer + 1] };
     let order = [rows, columns].into_iter().chain(0..outer).collect_vec();
-    let product = Product::new(call, inputs, &order, 0, Rescale::FixedFromFloat32)?;
+    let product = Product::new(call, inputs, &order, 0)?;
     let x = call.stream(c, inputs.data)?;
     let data = c.shape(x);
     let x = c.reshape(x, &[vec![1; shape.len().saturating_sub(data.len())], data].concat())?;

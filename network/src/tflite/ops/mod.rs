@@ -114,13 +114,17 @@ const CONSTANT: &[(&str, Import)] = &[
     ("REDUCE_PROD", shapes::product),
 ];
 
+/// TensorFlow's own operators, around the loop of a recurrent layer with a dynamic batch.
+const LISTS: &[(&str, Import)] =
+    &[("FlexTensorListReserve", loops::reserve), ("FlexTensorListStack", loops::stack)];
+
 /// The name of every built-in operator that is imported, on computed tensors or on constants.
 pub fn operators() -> impl Iterator<Item = &'static str> {
     COMPUTED.iter().chain(CONSTANT).map(|&(name, _)| name)
 }
 
 pub fn find(kind: &str) -> Result<Import, Diagnostic> {
-    let found = COMPUTED.iter().chain(CONSTANT).find(|(name, _)| *name == kind);
+    let found = COMPUTED.iter().chain(CONSTANT).chain(LISTS).find(|(name, _)| *name == kind);
     found.map(|&(_, import)| import).ok_or_else(|| {
         let help = if kind.starts_with("Flex") {
             "convert the model with a batch of one and without SELECT_TF_OPS, or give hdlgen the \

@@ -73,7 +73,9 @@ pub fn split(call: &Call, c: &mut Composer) -> Imported {
 pub fn split_unevenly(call: &Call, c: &mut Composer) -> Imported {
     let x = whole(call, c, 0)?;
     let axis = axes::axis(call.integer(2)?, c.shape(x).len())?;
-    several(axes::split(c, x, axis, &call.integers(1)?)?)
+    let parts = axes::split(c, x, axis, &call.integers(1)?)?.into_iter();
+    let empty = || Value::Constant(ndarray::ArrayD::zeros(vec![0]));
+    Ok(parts.map(|part| part.map_or_else(empty, Value::Stream)).collect())
 }
 
 pub fn unpack(call: &Call, c: &mut Composer) -> Imported {

@@ -55,15 +55,13 @@ pub fn inverse_root(call: &Call, c: &mut Composer) -> Imported {
 
 pub fn abs(call: &Call, c: &mut Composer) -> Imported {
     const ABS: Step = Step::Curve(Curve::Abs);
-    either(call, c, &[ABS], |input, output| Ok(vec![ABS, fixed(input.scale / output.scale)?]))
+    either(call, c, &[ABS], |input, output| Ok(vec![ABS, input.ratio(output)?]))
 }
 
 pub fn relu(call: &Call, c: &mut Composer, bounds: Bounds) -> Imported {
     let x = call.stream(c, 0)?;
     one(match call.grids([0])? {
-        Some(([input], output)) => {
-            output.settle(c, x, vec![fixed(input.scale / output.scale)?], bounds)?
-        }
+        Some(([input], output)) => output.settle(c, x, vec![input.ratio(output)?], bounds)?,
         None => c.steps(x, bounds.steps())?,
     })
 }
@@ -77,9 +75,8 @@ fn bent(above: Step, below: impl IntoIterator<Item = Step>) -> Vec<Step> {
 pub fn leaky_relu(call: &Call, c: &mut Composer) -> Imported {
     let LeakyRelu { alpha } = call.options()?;
     either(call, c, &activation::leaky_relu(alpha.into()), |input, output| {
-        let slope = fixed(input.scale * alpha.abs() / output.scale)?;
-        let steps =
-            bent(fixed(input.scale / output.scale)?, [slope, Step::Mul(alpha.signum().into())]);
+        let slope = fixed(input.scale() * f64::from(alpha.abs()) / output.scale())?;
+        let steps = bent(input.ratio(output)?, [slope, Step::Mul(alpha.signum().into())]);
         Ok(vec![input.table(|value| crate::scalar::evaluate(&steps, value as f64) as i64)])
     })
 }
@@ -89,8 +86,8 @@ pub fn prelu(call: &Call, c: &mut Composer) -> Imported {
     let Some(([input, slope], output)) = call.grids([0, 1])? else {
         return one(per_element(c, x, slopes, activation::leaky_relu)?);
     };
-    let above = fixed(input.scale / output.scale)?;
-    let below = fixed(input.scale * slope.scale / output.scale)?;
+    let above = input.ratio(output)?;
+    let below = fixed(input.scale() * slope.scale() / output.scale())?;
     let y =
         per_element(c, x, slopes, |slope| bent(above.clone(), [Step::Mul(slope), below.clone()]))?;
     one(output.settle(c, y, Vec::new(), Bounds::NONE)?)
@@ -103,10 +100,7 @@ pub fn quantise(call: &Call, c: &mut Composer) -> Imported {
         None => output.quantise(c, x)?,
         // Between int8 and uint8 only the zero point moves, which values leave out.
         Some(input) if input.scale == output.scale && input.values() == output.values() => x,
-        Some(input) => {
-            let ratio = fixed(f64::from(input.scale) / f64::from(output.scale))?;
-            output.settle(c, x, vec![ratio], Bounds::NONE)?
-        }
+        Some(input) => output.settle(c, x, vec![input.ratio(output)?], Bounds::NONE)?,
     })
 }
 

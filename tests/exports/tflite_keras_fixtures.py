@@ -1,0 +1,80 @@
+"""Packs some exported cases, with fewer samples, into the archive that the tests read.
+
+python tests/exports/tflite_keras_fixtures.py FOLDER network/tests/formats/fixtures.zip
+"""
+
+import io
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+# By the start of a case's name and its model's file: the rest of each name.
+FIXTURES = {
+    (
+        "keras3",
+        "model.keras",
+    ): """activations autoencoder bilinear channels_first convolutions
+        distributed labels merges mlp nested normalisations operators rare_activations rare_layers
+        rare_operators recurrent signals softsign squeeze_excite transfer views""",
+    ("keras3", "model.h5"): "mlp nested operators recurrent transfer",
+    ("keras2", "model.keras"): "activations operators rare_operators transfer",
+    (
+        "keras2",
+        "model.h5",
+    ): "convolutions mlp nested normalisations operators recurrent",
+    (
+        "float",
+        "model.tflite",
+    ): "arithmetic convolutions functions log_softmax normalisations softsign",
+    (
+        "int8",
+        "model.tflite",
+    ): """functions interpolation layouts open_length operators rare_activations
+        squeeze_excite tcn views""",
+    ("ties", "model.tflite"): "convolutions mlp",
+    ("near", "model.tflite"): "activations arithmetic merges",
+    ("swapped", "model.tflite"): "arithmetic",
+    ("older", "model.tflite"): "lstm",
+    ("legacy", "model.tflite"): "mlp unet",
+    ("fixed", "model.tflite"): "gru lstm",
+    ("fused", "model.tflite"): "gru long_memory",
+    ("flex", "model.tflite"): "gru lstm",
+    ("uint8", "model.tflite"): "mlp",
+    ("floatio", "model.tflite"): "mlp",
+    ("half", "model.tflite"): "mlp",
+    ("dynamic", "model.tflite"): "wide",
+    ("int16", "model.tflite"): "mlp",
+}
+
+
+def shortened(path: Path, count: int) -> bytes:
+    arrays, file = np.load(path), io.BytesIO()
+    if path.suffix == ".npy":
+        np.save(file, arrays[:count])
+    else:
+        np.savez(file, **{name: array[:count] for name, array in arrays.items()})
+    return file.getvalue()
+
+
+def main(folder: str, archive: str) -> None:
+    members = {}
+    for (kind, model), names in FIXTURES.items():
+        for case in (Path(folder) / f"{kind}_{name}" for name in names.split()):
+            members[f"{case.name}/{model}"] = (case / model).read_bytes()
+            # Ties are rare, so codes need more samples.
+            count = (
+                2
+                if (case / "calib.npy").exists() or (case / "calib.npz").exists()
+                else 6
+            )
+            for samples in [*case.glob("input.*"), *case.glob("expected.*")]:
+                members[f"{case.name}/{samples.name}"] = shortened(samples, count)
+    with zipfile.ZipFile(archive, "w") as packed:
+        for name, contents in sorted(members.items()):
+            packed.writestr(zipfile.ZipInfo(name), contents, zipfile.ZIP_DEFLATED, 9)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
