@@ -236,10 +236,19 @@ def rare_layers(keras: Any) -> Any:
 @model
 def distributed(keras: Any) -> Any:
     k = keras.layers
-    layers = [k.Conv2D(2, 2), k.MaxPooling2D(), k.Flatten()]
-    return keras.Sequential(
-        [keras.Input((3, 5, 5, 1)), *map(k.TimeDistributed, layers), k.GRU(2)]
+    frame = keras.Sequential(
+        [keras.Input((4, 4, 2)), k.MaxPooling2D(), k.Flatten(), k.Dense(3)]
     )
+    layers = map(k.TimeDistributed, [k.Conv2D(2, 2), k.BatchNormalization(), frame])
+    return keras.Sequential([keras.Input((3, 5, 5, 1)), *layers, k.GRU(2)])
+
+
+@model
+def decoder(keras: Any) -> Any:
+    k, x = keras.layers, keras.Input((3, 2), name="x")
+    _, *states = k.LSTM(2, return_state=True)(x)
+    lstm = k.LSTM(2, return_sequences=True)(x, initial_state=states)
+    return keras.Model(x, [lstm, k.Bidirectional(k.GRU(2))(x, initial_state=states)])
 
 
 @model

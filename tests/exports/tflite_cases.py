@@ -104,7 +104,7 @@ FUNCTIONS: dict[str, Callable[[Any], list[Any]]] = {
 }
 RECURRENT = ["lstm", "gru", "recurrent", "long_memory"]
 # The converter takes none of these.
-LEFT_OUT = ["labels", "distributed", "rare_layers"]
+LEFT_OUT = ["labels", "decoder", "distributed", "rare_layers"]
 FORWARD = [
     name
     for name in [*keras_models.MODELS, *FUNCTIONS]

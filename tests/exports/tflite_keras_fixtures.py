@@ -16,14 +16,14 @@ FIXTURES = {
         "keras3",
         "model.keras",
     ): """activations autoencoder bilinear channels_first convolutions
-        distributed labels merges mlp nested normalisations operators rare_activations rare_layers
+        decoder distributed labels merges mlp nested normalisations operators rare_activations rare_layers
         rare_operators recurrent signals softsign squeeze_excite transfer views""",
     ("keras3", "model.h5"): "mlp nested operators recurrent transfer",
     ("keras2", "model.keras"): "activations operators rare_operators transfer",
     (
         "keras2",
         "model.h5",
-    ): "convolutions mlp nested normalisations operators recurrent",
+    ): "convolutions decoder mlp nested normalisations operators recurrent",
     (
         "float",
         "model.tflite",

@@ -1,6 +1,6 @@
 //! One call of a layer. Each setting and argument is read, or known to be harmless, or refused.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 
 use itertools::Itertools;
@@ -40,11 +40,13 @@ pub struct Call<'c> {
     pub context: &'c Context<'c>,
     arguments: Arguments<'c>,
     read: RefCell<HashSet<String>>,
+    /// How many of the positional arguments have been read.
+    taken: Cell<usize>,
 }
 
 impl<'c> Call<'c> {
     pub fn new(layer: &'c Layer, arguments: Arguments<'c>, context: &'c Context) -> Self {
-        Self { layer, context, arguments, read: RefCell::default() }
+        Self { layer, context, arguments, read: RefCell::default(), taken: Cell::new(1) }
     }
 
     pub fn import(
@@ -77,6 +79,10 @@ impl<'c> Call<'c> {
 
     /// Refuses whatever is set and has not been read.
     pub fn finish(&self) -> Result<(), Diagnostic> {
+        if self.arguments.positional.iter().skip(self.taken.get()).any(Argument::is_set) {
+            let cause = "it is called with more arguments than its input";
+            return Err(Diagnostic::new(cause, "leave them out, and save the model again"));
+        }
         self.ignore(["dtype"]);
         let settings = self.layer.config.iter().filter(|(_, value)| !value.is_null());
         let arguments = self.arguments.named.iter().filter(|(_, value)| value.is_set());
@@ -87,10 +93,7 @@ impl<'c> Call<'c> {
                 || HARMLESS_ENDINGS.iter().any(|ending| key.ends_with(ending))
         };
         match keys.into_iter().find(|key| !is_known(key)) {
-            Some("training") => Err(Diagnostic::new(
-                "it is called with training=True",
-                "call it without that argument, and save the model again",
-            )),
+            Some("training") => Err(in_training()),
             Some(key) => Err(self.unsupported(key)),
             None => Ok(()),
         }
@@ -176,12 +179,11 @@ impl<'c> Call<'c> {
 
     /// The layer's only tensor.
     pub fn input(&self) -> Composed {
-        match (&self.arguments.positional[..], &self.inputs()[..]) {
-            ([_, rest @ ..], &[x]) if rest.iter().all(|x| x.tensors().is_empty()) => Ok(x),
-            ([], &[x]) => Ok(x),
+        match self.inputs()[..] {
+            [x] => Ok(x),
             _ => Err(Diagnostic::new(
                 format!("{} is supported with one computed input only", self.layer.class),
-                "leave out initial states and masks, or end the model before it with --outputs",
+                "end the model before it with --outputs",
             )),
         }
     }
@@ -193,6 +195,7 @@ impl<'c> Call<'c> {
 
     /// By its place, or by any of its names.
     pub fn argument(&self, place: usize, names: &[&str]) -> Option<&Argument<'c>> {
+        self.taken.set(self.taken.get().max(place + 1));
         self.arguments.positional.get(place).or_else(|| {
             let name = names.iter().find(|name| self.named(name).is_some())?;
             self.ignore([*name]);
@@ -217,8 +220,8 @@ impl<'c> Call<'c> {
         }
     }
 
-    /// One of the layer's `variables`, unless its settings leave it out. Axes of one entry may be
-    /// absent from the file.
+    /// One of the layer's `variables`, unless its settings leave it out. Axes of one entry need not
+    /// agree with the file's.
     pub fn weight(&self, name: &str, shape: &[usize]) -> Result<Option<ArrayD<f64>>, Diagnostic> {
         let (variables, stored) = (self.layer.variables(), &self.layer.stored);
         self.ignore(match name {
@@ -257,4 +260,9 @@ impl<'c> Call<'c> {
         let count = crate::limits::elements(shape)?;
         Ok(self.weight("bias", shape)?.map_or(vec![0.0; count], |x| x.into_iter().collect_vec()))
     }
+}
+
+pub fn in_training() -> Diagnostic {
+    let help = "call it without that argument, and save the model again";
+    Diagnostic::new("it is called with training=True", help)
 }

@@ -70,7 +70,6 @@ fn hdf5(bytes: &[u8]) -> Result<Saved, Diagnostic> {
     if config.len() as u64 > CONFIG_BYTES {
         return Err(limits::exceeded("its description", CONFIG_BYTES, "bytes"));
     }
-    // Keras 3 states its version beside the weights too, and older files only at the root.
     let is_keras_3 = is_keras_3(text("keras_version")?.as_deref())?;
     Ok(Saved {
         config: json::parse(config.as_bytes())?,

@@ -23,6 +23,10 @@ fn unwrap(value: &mut Value) {
             *value = inner;
         }
     }
+    // Before Keras 2.2, a sequential model's settings were the list of its layers.
+    if value["class_name"] == "Sequential" && value["config"].is_array() {
+        value["config"] = serde_json::json!({"layers": value["config"].take()});
+    }
     match value {
         Value::Array(list) => list.iter_mut().for_each(unwrap),
         Value::Object(map) => map.values_mut().for_each(unwrap),

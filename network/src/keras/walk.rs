@@ -179,6 +179,16 @@ impl Walk<'_> {
         Ok(numbered(outputs.collect::<Result<Vec<_>, _>>()?))
     }
 
+    fn view(
+        &mut self,
+        name: &str,
+        x: &Outcome<NodeId>,
+        view: impl Fn(&mut Composer, NodeId) -> Composed,
+    ) -> Outcome<NodeId> {
+        let y = view(&mut Composer::new(&mut self.network, name, "TimeDistributed"), x.clone()?);
+        self.noted(name, y)
+    }
+
     /// A layer that fails yields one fault, which stands for any of its results.
     fn call(
         &mut self,
@@ -197,6 +207,15 @@ impl Walk<'_> {
             let first = arguments.positional.iter().take(1).flat_map(|x| x.tensors()).cloned();
             let ports = self.model(layer, &format!("{name}/"), first.collect())?;
             ports.into_iter().map(|(_, x)| x).collect()
+        } else if let ("TimeDistributed", [inner], [x]) =
+            (layer.class, &layer.inner[..], &arguments.tensors()[..])
+            && !is_trained
+        {
+            // The steps become the batch of the layer inside.
+            let steps = self.view(&name, x, |c, x| c.squeeze(x, &[0]));
+            let results = self.call(inner, &format!("{name}/"), &Arguments::of(&[&steps]))?;
+            let restore = |c: &mut Composer, y| c.reshape(y, &[&[1], &c.shape(y)[..]].concat());
+            results.iter().map(|y| self.view(&name, y, restore)).collect()
         } else {
             let import = self.noted(&name, layers::find(layer, self.context).map(drop));
             let outcome = all([import, all(tensors).map(drop)]).and_then(|_| {

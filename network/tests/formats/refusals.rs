@@ -40,7 +40,7 @@ fn arguments_that_would_change_the_result_are_refused() {
     let tensor =
         json!({"class_name": "__keras_tensor__", "config": {"keras_history": ["x", 0, 0]}});
     let arguments =
-        [("training", json!(true)), ("mask", tensor.clone()), ("initial_state", tensor)];
+        [("training", json!(true)), ("mask", tensor), ("initial_state", json!([[1, 2]]))];
     let messages = arguments.map(|(key, value)| {
         let call =
             |model: &mut Value| layer(model, "GRU")["inbound_nodes"][0]["kwargs"][key] = value;

@@ -12,7 +12,7 @@ pub use activations::activations;
 pub use operations::operations;
 
 use super::EXPORT;
-use super::call::{Call, Context, Imported};
+use super::call::{Call, Context, Imported, in_training};
 use super::layer::Layer;
 use crate::Diagnostic;
 use crate::source::compose::{Composed, Composer, Join, Reduction};
@@ -80,7 +80,8 @@ const LAYERS: &[(&str, Import)] = &[
     ("SimpleRNN", Several(recurrent::layer)),
     ("Softmax", One(activations::softmax)),
     ("Subtract", One(|call, c| shapes::merge(call, c, Join::Sub))),
-    ("TimeDistributed", One(shapes::time_distributed)),
+    // The walk imports any that has one input and is not in training.
+    ("TimeDistributed", One(|call, _| call.input().and(Err(in_training())))),
     ("UnitNormalization", One(normalisation::unit)),
     ("UpSampling1D", One(images::upsample)),
     ("UpSampling2D", One(images::upsample)),
@@ -124,8 +125,7 @@ pub fn find(
 fn unknown(layer: &Layer) -> Diagnostic {
     let class = layer.class;
     if layer.is_model() {
-        let cause = "a model is not supported inside TimeDistributed, or called with training=True";
-        Diagnostic::new(cause, "wrap each of its layers on its own, or leave that argument out")
+        in_training()
     } else if class == "Lambda" {
         Diagnostic::new("a Lambda layer holds Python code, which hdlgen cannot run", EXPORT)
     } else if layer.is_builtin && layer.entry.get("module").is_some() {

@@ -6,20 +6,47 @@ use ndarray::{Array2, Axis};
 use super::activations;
 use crate::Diagnostic;
 use crate::keras::call::{Call, Imported};
+use crate::keras::wiring::Argument;
 use crate::scalar::Step;
-use crate::source::compose::{Cell, Composer, Gate, Join, Recurrent};
+use crate::source::NodeId;
+use crate::source::compose::{Cell, Composer, Gate, Join, Recurrent, invalid};
 use crate::tensorflow::axes;
 use crate::tensorflow::images::matrix;
 
 pub fn layer(call: &Call, c: &mut Composer) -> Imported {
-    direction(call, c, false, false)
+    let (x, starts) = operands(call)?;
+    direction(call, c, (x, &starts), false, false)
+}
+
+/// The sequence and the first states, which Keras 2 lists after it.
+fn operands(call: &Call) -> Result<(NodeId, Vec<Option<NodeId>>), Diagnostic> {
+    let mut tensors = call.inputs().into_iter();
+    let x = tensors.next().ok_or_else(|| invalid("it has no input"))?;
+    let mut starts = tensors.collect_vec();
+    match call.argument(1, &["initial_state"]) {
+        Some(Argument::Tensor(start)) => starts = vec![*start],
+        Some(Argument::List(list)) if list.iter().all(|x| matches!(x, Argument::Tensor(_))) => {
+            starts = list.iter().flat_map(Argument::tensors).collect();
+        }
+        Some(other) if other.is_set() => {
+            let cause = "its initial_state holds a constant";
+            return Err(Diagnostic::new(cause, "compute the states, or leave them out"));
+        }
+        _ => {}
+    }
+    Ok((x, starts.into_iter().map(Some).collect()))
 }
 
 /// The output, and then the last states if the layer returns them. `turned` flips `go_backwards`,
 /// and `flipped` the order of the output's steps.
-fn direction(call: &Call, c: &mut Composer, turned: bool, flipped: bool) -> Imported {
+fn direction(
+    call: &Call,
+    c: &mut Composer,
+    (mut x, starts): (NodeId, &[Option<NodeId>]),
+    turned: bool,
+    flipped: bool,
+) -> Imported {
     call.without(&["stateful", "time_major"])?;
-    let mut x = call.input()?;
     let features = c.shape(x).last().copied().unwrap_or(0);
     let cell = if let ("RNN", [inner]) = (call.layer.class, &call.layer.inner[..]) {
         call.ignore(["cell"]);
@@ -32,7 +59,7 @@ fn direction(call: &Call, c: &mut Composer, turned: bool, flipped: bool) -> Impo
         x = axes::reverse(&mut c.part("reversed"), x, 1)?;
     }
     let layer = Recurrent { cell, initial: Vec::new(), reverse: false };
-    let hidden = c.recurrent(x, &layer, 0)?;
+    let hidden = c.recurrent_from(x, &layer, 0, starts)?;
     let last = c.final_state(hidden, &layer)?;
     let mut results = vec![match (call.or("return_sequences", false)?, flipped) {
         (true, true) => axes::reverse(&mut c.part("restored"), hidden, 1)?,
@@ -43,7 +70,7 @@ fn direction(call: &Call, c: &mut Composer, turned: bool, flipped: bool) -> Impo
         results.push(last);
         if matches!(layer.cell, Cell::Lstm { .. }) {
             let mut part = c.part("state");
-            let memory = part.recurrent(x, &layer, 1)?;
+            let memory = part.recurrent_from(x, &layer, 1, starts)?;
             results.push(part.final_state(memory, &layer)?);
         }
     }
@@ -97,10 +124,18 @@ fn cell(call: &Call, features: usize) -> Result<Cell, Diagnostic> {
 pub fn bidirectional(call: &Call, c: &mut Composer) -> Imported {
     call.ignore(["layer"]);
     // Without a layer of its own, the way back has the settings of the way there.
-    let (x, is_copy) = (call.input()?, call.setting("backward_layer").is_null());
+    let is_copy = call.setting("backward_layer").is_null();
+    let (x, starts) = operands(call)?;
+    let starts: [_; 2] = starts.split_at(starts.len() / 2).into();
     let mut run = |place: usize, name: &str| {
         let inner = call.inner(&call.layer.inner[place], x);
-        let results = direction(&inner, &mut c.part(name), place == 1 && is_copy, place == 1)?;
+        let results = direction(
+            &inner,
+            &mut c.part(name),
+            (x, starts[place]),
+            place == 1 && is_copy,
+            place == 1,
+        )?;
         inner.finish().map(|()| results)
     };
     let (forward, backward) = (run(0, "forward")?, run(1, "backward")?);

@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::images::has_channels_first;
 use crate::keras::call::Call;
-use crate::keras::wiring::Arguments;
 use crate::scalar::Step;
 use crate::source::compose::{Composed, Composer, Join, Reduction, invalid};
 use crate::tensorflow::{Operand, arithmetic, axes, concat};
@@ -34,15 +33,6 @@ pub fn repeat(call: &Call, c: &mut Composer) -> Composed {
     let (x, count) = (call.input()?, axes::size(call.get("n")?)?);
     let x = c.reshape(x, &axes::expanded(c.shape(x), 1)?)?;
     c.take(x, 1, std::iter::repeat_n(0, count))
-}
-
-/// The steps become the batch of the layer inside.
-pub fn time_distributed(call: &Call, c: &mut Composer) -> Composed {
-    call.ignore(["layer"]);
-    let (x, layer) = (call.input()?, &call.layer.inner[0]);
-    let steps = c.squeeze(x, &[0])?;
-    let y = Call::import(layer, Arguments::of(&[steps]), call.context, c)?[0];
-    c.reshape(y, &axes::expanded(c.shape(y), 0)?)
 }
 
 /// Unlike NumPy, it gives a tensor of fewer axes its new ones after the batch.
