@@ -13,7 +13,9 @@ const SELU_ALPHA: f64 = 1.673_263_242_354_377;
 const SELU_GAIN: f64 = 1.050_700_987_355_480_5;
 const NEGATE: Step = Step::Mul(-1.0);
 
-const FUNCTIONS: &[(&str, fn() -> Vec<Step>)] = &[
+type Function = fn() -> Vec<Step>;
+
+const FUNCTIONS: &[(&str, Function)] = &[
     ("celu", || activation::elu(1.0)),
     ("elu", || activation::elu(1.0)),
     ("exponential", || vec![Step::Curve(Curve::Exp)]),
