@@ -15,7 +15,10 @@ import onnxruntime as ort
 from onnxruntime import quantization as quant
 
 Samples = dict[str, np.ndarray]
-QUANTISED = ["mobilenet", "unet", "excite", "shufflenet", "densenet", "bilinear", "gelu_mlp"]
+QUANTISED = [
+    *["mobilenet", "unet", "excite", "shufflenet", "densenet", "bilinear", "gelu_mlp", "resnet"],
+    "super_resolution",
+]
 INT8_FORMS = {
     "qdq": {"quant_format": quant.QuantFormat.QDQ, "per_channel": True},
     "qoperator": {
@@ -65,8 +68,8 @@ def finish(model: Path, kind: str = "float") -> None:
     expected = {name: np.concatenate([row[i] for row in rows]) for i, name in enumerate(names)}
     save(model.with_name("input"), inputs)
     save(model.with_name("expected"), {n: y.reshape(16, -1) if y.ndim == 1 else y for n, y in expected.items()})
-    if kind == "float":
-        save(model.with_name("calib"), draw(runtime, 200, seed=2))
+    # The QOperator form leaves in floats what it has no operator for.
+    save(model.with_name("calib"), draw(runtime, 200, seed=2))
     model.with_name("case.json").write_text(json.dumps({"kind": kind, "runtime": "onnxruntime"}))
     print(model.parent.name, flush=True)
 

@@ -50,6 +50,27 @@ def mobilenet() -> nn.Module:
     return nn.Sequential(conv(3, 8, 3, nn.Hardswish(), stride=2), block, head(8))
 
 
+def resnet(*widths: int) -> nn.Module:
+    def block(inputs: int, outputs: int) -> nn.Module:
+        stride = outputs // inputs
+        first = conv(inputs, outputs, 3, nn.ReLU(), stride=stride)
+        skip = conv(inputs, outputs, 1, nn.Identity(), stride=stride) if stride > 1 else nn.Identity()
+        last = conv(outputs, outputs, 3, nn.Identity())
+        return Net(lambda m, x: (m[1](m[0](x)) + m[2](x)).relu(), first, last, skip)
+
+    stem = [conv(3, widths[0], 7, nn.ReLU(), stride=2), nn.MaxPool2d(3, 2, 1)]
+    return nn.Sequential(*stem, *map(block, (widths[0], *widths), widths), head(widths[-1]))
+
+
+def super_resolution() -> nn.Module:
+    def forward(m: nn.ModuleList, x: Tensor) -> Tensor:
+        detail = fn.pixel_shuffle(m[2](m[1](m[0](x).tanh()).tanh()), 2)
+        return (detail + fn.interpolate(x, scale_factor=2, mode="bilinear")).clamp(-2, 2)
+
+    sizes = [(1, 8, 5, 1, 2), (8, 4, 3, 1, 1), (4, 4, 3, 1, 1)]
+    return Net(forward, *(nn.Conv2d(*size) for size in sizes))
+
+
 def unet() -> nn.Module:
     def forward(m: nn.ModuleList, x: Tensor) -> Tensor:
         skip = m[0](x)
@@ -149,7 +170,7 @@ MODELS: dict[str, tuple[Callable[[], nn.Module], Shapes]] = {
     ),
     "norms": (
         lambda: between_convolutions(
-            nn.GroupNorm(2, 4), nn.InstanceNorm2d(4, affine=True), nn.LayerNorm(6)
+            nn.GroupNorm(2, 4), nn.InstanceNorm2d(4, affine=True), nn.LayerNorm([6, 6])
         ),
         SMALL,
     ),
@@ -175,6 +196,12 @@ MODELS: dict[str, tuple[Callable[[], nn.Module], Shapes]] = {
     ),
     "two_by_two": (lambda: Net(two_by_two, nn.Linear(4, 8), nn.Linear(6, 8)), [(4,), (6,)]),
     "labels": (lambda: Net(lambda m, x: (m[0](x).argmax(1), *m[0](x).topk(2)), mlp()), [(12,)]),
+    "resnet": (lambda: resnet(8, 8, 16), [(3, 24, 24)]),
+    "layer_norm": (
+        lambda: residual(nn.LayerNorm(32), nn.Linear(32, 48), nn.GELU(), nn.Linear(48, 32)),
+        [(4, 32)],
+    ),
+    "super_resolution": (super_resolution, [(1, 10, 10)]),
 }
 
 
