@@ -33,8 +33,8 @@ pub struct Fidelity {
     /// The largest of the outputs' errors, if there were samples.
     pub error: Option<f64>,
     pub outputs: Vec<TensorError>,
-    /// How far a softmax's results can be from the true ones, if the model has any.
-    pub softmax_bound: Option<f64>,
+    /// What operations without an exact form, such as softmax, can add, in the outputs' own units.
+    pub bound: Option<f64>,
     pub widths: Vec<Width>,
     pub pruned: Vec<Pruned>,
 }
@@ -115,30 +115,28 @@ fn layers_named(network: &Network, key: &str) -> Result<Vec<String>> {
 
 impl Model {
     pub fn compile(options: &Options, observer: Observer) -> Result<Self> {
-        let mut source = Source::read(options, observer)?;
-        let limit = source.settings.max_error.unwrap_or(f64::INFINITY);
-        let mut is_retry = false;
-        loop {
+        let lowered = |source: Source| {
             let (quantised, graph) = source.quantise(observer)?;
-            let model = Self { source, quantised, graph: graph? };
-            let error = limit.is_finite().then(|| model.fidelity(observer)).transpose()?;
-            let Some(error) = error.and_then(|it| it.error).filter(|&error| error > limit) else {
-                return Ok(model);
-            };
-            if is_retry || model.quantised.widths.is_empty() {
+            Result::Ok(Self { source, quantised, graph: graph? })
+        };
+        let mut model = lowered(Source::read(options, observer)?)?;
+        let Some(limit) = options.max_error else { return Ok(model) };
+        // The search does not see what lowering rounds, such as a softmax. At last, it is asked for
+        // the impossible, and so gives its widest.
+        let mut stricter = [limit / 2.0, f64::MIN_POSITIVE].into_iter();
+        while let Some(error) = model.fidelity(observer)?.error.filter(|&error| error > limit) {
+            let Some(aim) = stricter.next() else {
                 return refuse(
                     format!(
                         "the least error that can be reached is {error:.2e}, and `max_error` is {limit}"
                     ),
                     "raise --max-error; or prune less, or lift the limits that `bits` sets",
                 );
-            }
-            // The search sees the quantised network, whose softmax is still exact.
-            (source, is_retry) = (model.source, true);
-            let bound = lowering_bound(&model.quantised.network).unwrap_or(0.0);
-            source.settings.max_error =
-                Some((limit - bound.max(error - limit)).max(f64::MIN_POSITIVE));
+            };
+            model.source.settings.max_error = Some(aim);
+            model = lowered(model.source)?;
         }
+        Ok(model)
     }
 
     /// What the integer reference makes of samples.
@@ -161,19 +159,15 @@ impl Model {
                 &self.run(&some)?.values,
             );
         }
-        let softmax_bound = lowering_bound(network);
+        let bound = Some(lowering::error_bound(network)).filter(|&bound| bound > 0.0);
         Ok(Fidelity {
-            exact: widths.is_empty() && softmax_bound.is_none(),
+            exact: widths.is_empty() && bound.is_none(),
             samples,
             error: outputs.iter().map(|output| output.error).reduce(f64::max),
             outputs,
-            softmax_bound,
+            bound,
             widths: widths.clone(),
             pruned: pruned.clone(),
         })
     }
-}
-
-fn lowering_bound(_: &Network) -> Option<f64> {
-    None
 }

@@ -21,6 +21,8 @@ const BATCH: usize = 256;
 pub struct RunOptions {
     pub input: PathBuf,
     pub expect: Option<PathBuf>,
+    /// As a share of the largest expected magnitude. The default is float32 noise.
+    pub tolerance: Option<f64>,
     /// A .npy, .npz or CSV file for the results, written even if they are not as expected.
     pub output: Option<PathBuf>,
     pub overwrite: bool,
@@ -95,6 +97,7 @@ pub fn run(source: Option<&Path>, options: &RunOptions, observer: Observer) -> R
         let bytes = format.print(&tensors, &outputs.values)?;
         destination.fill(|path| fs::write(path, bytes))?;
     }
-    let expected = expected.map(|expected| expected.check(&outputs)).transpose()?;
+    let expected =
+        expected.map(|expected| expected.check(&outputs, options.tolerance)).transpose()?;
     Ok(Ran { outputs, expected, traffic })
 }

@@ -119,19 +119,17 @@ impl<'p> Expected<'p> {
     }
 
     /// `outputs` may cover only the first samples.
-    pub fn check(&self, outputs: &Outputs) -> Result<Agreement> {
-        let mut error = 0.0_f64;
+    pub fn check(&self, outputs: &Outputs, tolerance: Option<f64>) -> Result<Agreement> {
+        let (tolerance, mut error) = (tolerance.unwrap_or(FLOAT32_NOISE), 0.0_f64);
         for ((name, found), expected) in outputs.names.iter().zip(&outputs.values).zip(&self.values)
         {
             let expected = expected.slice_axis(Axis(0), (..found.nrows()).into());
             let peak = expected.fold(f64::MIN_POSITIVE, |peak, value| value.abs().max(peak));
             let errors = (found - &expected).mapv(|difference| difference.abs() / peak);
             error = errors.fold(error, |worst, &error| error.max(worst));
-            if let Some((at, _)) = errors.indexed_iter().find(|&(_, &error)| error > FLOAT32_NOISE)
-            {
+            if let Some((at, _)) = errors.indexed_iter().find(|&(_, &error)| error > tolerance) {
                 let rows = errors.rows().into_iter();
-                let wrong =
-                    rows.filter(|row| row.iter().any(|&error| error > FLOAT32_NOISE)).count();
+                let wrong = rows.filter(|row| row.iter().any(|&error| error > tolerance)).count();
                 let cause = format!(
                     "{wrong} of {} samples differ from {}: element {} of {name:?} in sample {} \
                      is {}, expected {}",
@@ -144,6 +142,9 @@ impl<'p> Expected<'p> {
                 );
                 let help = "check that the file holds this model's outputs for these inputs; \
                             a few samples may also differ where float32 rounds a tie the other way";
+                let help = format!(
+                    "{help}. A float model needs --tolerance: the largest difference is {error:.2e}"
+                );
                 return Err(Diagnostic::new(cause, help).into());
             }
         }

@@ -10,9 +10,10 @@ use super::table;
 const SHOWN_CLASSES: usize = 32;
 /// Confusion matrices that would be wider than this together go one under the other.
 const PAGE_WIDTH: usize = 160;
+const FEW_SAMPLES: usize = 32;
 
 pub fn fidelity(fidelity: &Fidelity) -> String {
-    let Fidelity { exact, samples, outputs, softmax_bound, widths, pruned, .. } = fidelity;
+    let Fidelity { exact, samples, outputs, bound, widths, pruned, .. } = fidelity;
     let mut lines = Vec::new();
     if !widths.is_empty() {
         let rows = widths.iter().map(|width| {
@@ -31,20 +32,28 @@ pub fn fidelity(fidelity: &Fidelity) -> String {
         let (error, on) = (percent(output.error), counted(*samples, "sample"));
         match output.holds_labels {
             true => {
-                format!("measured error: {error} of the labels in {} differ, on {on}", output.name)
+                format!(
+                    "measured error: {error} of the labels in {:?} differ, on {on}",
+                    output.name
+                )
             }
             false => format!(
-                "measured error: at most {error} of the largest value of {}, on {on}",
+                "measured error: at most {error} of the largest value of {:?}, on {on}",
                 output.name
             ),
         }
     }));
+    if !widths.is_empty() && *samples < FEW_SAMPLES {
+        lines.push("that is few samples: on others the error may be far larger".into());
+    }
     if *exact {
         lines
             .push("exact: the model is already quantised, and the design computes the same".into());
     }
-    lines.extend(softmax_bound.filter(|_| widths.is_empty()).map(|bound| {
-        format!("error bound: the design is exact but for softmax, which is within {bound:.1e}")
+    lines.extend(bound.filter(|_| widths.is_empty()).map(|bound| {
+        format!(
+            "error bound: {bound:.1e} in any output, from what has no exact form, such as softmax"
+        )
     }));
     lines.iter().map(|line| format!("{line}\n")).collect()
 }

@@ -37,7 +37,7 @@ fn a_file_that_is_no_model() {
     "#);
     assert_snapshot!(refusal("emit absent.onnx", |_| {}), @r#"
     error: cannot read absent.onnx: No such file or directory (os error 2)
-      help: give the path of an .onnx file
+      help: give the path of an .onnx, .tflite, .keras or .h5 file
     "#);
 }
 

@@ -3,7 +3,10 @@
 mod board;
 mod emit;
 mod errors;
+mod eval;
 mod project;
+mod quantise;
 mod run;
+mod samples;
 mod sim;
 mod stored;

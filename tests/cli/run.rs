@@ -56,7 +56,7 @@ fn unexpected_results_are_a_failure() {
     project.edit("expected.csv", |text| format!("{text}\n9,9,9,9\n"));
     insta::assert_snapshot!(project.fails("run --input input.csv --expect expected.csv"), @r#"
     error: 1 of 8 samples differ from expected.csv: element 0 of "scores" in sample 7 is -1.71875, expected 9
-      help: check that the file holds this model's outputs for these inputs; a few samples may also differ where float32 rounds a tie the other way
+      help: check that the file holds this model's outputs for these inputs; a few samples may also differ where float32 rounds a tie the other way. A float model needs --tolerance: the largest difference is 1.19e0
     "#);
 }
 

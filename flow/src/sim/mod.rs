@@ -40,8 +40,10 @@ pub struct SimOptions {
     pub stimulus: Stimulus,
     /// At most this many samples, or this many random frames.
     pub frames: Option<usize>,
-    /// A file of outputs that the results must match within float32 noise.
+    /// A file of outputs that the results must match.
     pub expect: Option<PathBuf>,
+    /// As for `run`.
+    pub tolerance: Option<f64>,
     pub disturbances: Disturbances,
     /// Decides the random frames, stalls, garbage and register contents.
     pub seed: u32,
@@ -61,6 +63,7 @@ impl Default for SimOptions {
             stimulus: Stimulus::Random,
             frames: None,
             expect: None,
+            tolerance: None,
             disturbances: Disturbances::default(),
             seed: 1,
             garbage: true,
@@ -141,7 +144,9 @@ pub fn simulate(design: &Design, options: &SimOptions, observer: Observer) -> Re
         disturbances: options.disturbances,
         measured,
         estimate: design.estimate,
-        expected: expected.map(|expected| expected.check(&outputs)).transpose()?,
+        expected: expected
+            .map(|expected| expected.check(&outputs, options.tolerance))
+            .transpose()?,
         outputs,
     })
 }

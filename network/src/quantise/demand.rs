@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::graph::{is_curved, is_plain, is_view, pads};
+use super::graph::{is_curved, is_plain, is_steep, is_view, pads};
 use super::line::Line;
 use super::{Bits, Widths};
 use crate::integer::Fold;
@@ -77,6 +77,9 @@ pub struct Demand {
     pub pads: bool,
     /// Whether the model's own codes serve in any form, since no sum follows before its next quantiser.
     pub is_lenient: bool,
+    /// Whether a steep curve follows, with only sums and plain steps between, as after a variance.
+    /// Small values then count for as much as large ones.
+    pub is_delicate: bool,
 }
 
 impl Demand {
@@ -176,7 +179,36 @@ impl Demands {
             Op::Conv(Conv { axes, .. }) | Op::SumPool(axes) => pads(axes, &network[tensor].shape),
             _ => false,
         };
-        let bits = if width == 0 { bits.activations } else { width };
-        Some(Demand { role, bits, tensor, reader, pads, is_lenient })
+        let is_delicate = match &network[reader].op {
+            Op::Pointwise(functions) if is_curved(functions) => is_steep(functions),
+            op if is_sum(op) || matches!(op, Op::Pointwise(_)) => {
+                after.iter().any(|it| it.is_delicate)
+            }
+            _ => false,
+        };
+        let is_wide = match (role, &network[maker(network, tensor)].op) {
+            (Role::Factor, Op::Pointwise(functions)) => is_steep(functions),
+            // Wider adders cost less than a quantiser between two sums.
+            (Role::Operand, op) => is_sum(op) && is_sum(&network[reader].op),
+            _ => false,
+        };
+        let bits = match width {
+            _ if is_delicate || is_wide => Bits::WIDEST,
+            0 => bits.activations,
+            _ => width,
+        };
+        Some(Demand { role, bits, tensor, reader, pads, is_lenient, is_delicate })
     }
+}
+
+fn is_sum(op: &Op) -> bool {
+    matches!(op, Op::SumPool(_) | Op::Fold { fold: Fold::Sum, .. })
+}
+
+/// The node whose values a tensor shows.
+fn maker(network: &Network, mut tensor: NodeId) -> NodeId {
+    while is_view(&network[tensor].op) {
+        tensor = network.operands(tensor)[0];
+    }
+    tensor
 }

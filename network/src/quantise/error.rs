@@ -7,10 +7,10 @@ use ndarray::{ArrayD, ArrayViewD};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::graph::{all_nodes, is_view, macs};
+use super::graph::{all_nodes, is_curved, is_view, macs};
 use crate::integer::Fold;
 use crate::samples::{self, Samples};
-use crate::source::{Network, NodeId, Op};
+use crate::source::{Network, NodeId, Op, Quantiser};
 
 /// Measuring takes at most about this many multiply-accumulates, and at least that many samples.
 const MEASURED_MACS: usize = 1 << 31;
@@ -96,12 +96,25 @@ pub fn output_errors(source: &Network, expected: &Samples, found: &Samples) -> V
     outputs.map(|(id, a, b)| Tally::of(a.iter().zip(b)).error(source, id)).collect()
 }
 
+/// Such a quantiser clips where the curve is flat, which is no error.
+fn feeds_curve(network: &Network, id: NodeId) -> bool {
+    let is_curve = |id: NodeId| match &network[id].op {
+        Op::Pointwise(functions) | Op::Quantise(Quantiser { encode: functions, .. }) => {
+            is_curved(functions)
+        }
+        _ => false,
+    };
+    matches!(network[id].op, Op::Quantise(_))
+        && !is_curve(id)
+        && network.readers(id).into_iter().all(is_curve)
+}
+
 /// For each node of the model whose result both networks have, in one shape.
 pub fn layer_errors(source: &Network, quantised: &Network, samples: &Samples) -> Vec<TensorError> {
     // The last part of a node holds its result.
     let ends = |network: &Network| -> BTreeMap<_, _> {
         let key = |id: NodeId| (network[id].name.clone(), network[id].operator.clone());
-        network.order().map(|id| (key(id), id)).collect()
+        network.order().filter(|&id| !feeds_curve(network, id)).map(|id| (key(id), id)).collect()
     };
     let theirs = ends(quantised);
     let pairs = ends(source).into_iter().filter_map(|(key, id)| Some((id, *theirs.get(&key)?)));

@@ -13,8 +13,20 @@ const FAR: f64 = 1e60;
 const CLIPPED_BITS: u32 = 6;
 /// From this width, headroom costs next to nothing.
 pub const WIDE_BITS: u32 = 12;
+/// Of headroom, in gaps between the greatest of the samples' peaks and the sixteenth.
+const MOST_GAPS: f64 = 3.0;
 /// Samples whose peaks lie within this share of the range have met a bound.
 const SATURATED: f64 = 0.02;
+
+/// Which error to keep small.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Care {
+    /// That of most samples, for which narrow codes may clip a few.
+    #[default]
+    Typical,
+    /// The largest, on new samples too.
+    Worst,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Extent {
@@ -68,19 +80,20 @@ impl Extent {
     }
 
     /// For codes of this width.
-    pub fn wanted(seen: &Seen, bounds: Self, bits: u32) -> Self {
+    pub fn wanted(seen: &Seen, bounds: Self, bits: u32, care: Care) -> Self {
         let reached = Self { low: -seen.peaks[0][0], high: seen.peaks[1][0] };
-        if bits <= CLIPPED_BITS {
-            return reached.clipped(&seen.values, bits);
-        }
+        let gaps = match care {
+            Care::Typical if bits <= CLIPPED_BITS => return reached.clipped(&seen.values, bits),
+            Care::Typical if bits < WIDE_BITS => f64::from(bits + 1 - CLIPPED_BITS) / 2.0,
+            _ => MOST_GAPS,
+        };
         let span = if reached.span() > 0.0 { reached.span() } else { reached.magnitude() };
         let [below, above] = seen.peaks.each_ref().map(|peaks| {
-            // In an exponential tail, a new sample passes the greatest by this much a sixteenth as
-            // often as it passes the greatest at all.
-            let gap = (peaks[0] - peaks[peaks.len() - 1]).min(span);
+            // In an exponential tail, each such gap makes it sixteen times rarer to pass the end.
+            let gap = peaks[0] - peaks[peaks.len() - 1];
             let doubt = span * (1.0 - peaks.len() as f64 / EXTREMES as f64) / 2.0;
-            let margin = gap.max(doubt) * if bits >= WIDE_BITS { 2.0 } else { 1.0 };
-            if margin > SATURATED * span { margin } else { 0.0 }
+            let margin = gap.max(doubt).min(span * 2.0 / 3.0);
+            if margin > SATURATED * span { gaps * margin } else { 0.0 }
         });
         Self { low: reached.low - below, high: reached.high + above }.within(bounds)
     }

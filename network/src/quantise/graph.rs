@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ndarray::{Array2, ArrayD, Zip};
 
-use crate::scalar::Step;
+use crate::scalar::{Curve, Step};
 use crate::source::compose::{common_shape, compact};
 use crate::source::{Conv, Functions, Network, Node, NodeId, Op, Weights};
 use crate::{Diagnostic, integer};
@@ -54,6 +54,14 @@ pub fn is_plain(functions: &Functions) -> bool {
 
 pub fn is_curved(functions: &Functions) -> bool {
     !functions.iter().flatten().all(Step::is_monotone)
+}
+
+/// Whether a curve among them is infinitely steep at zero, as a root, a reciprocal or a logarithm is.
+pub fn is_steep(functions: &Functions) -> bool {
+    functions.iter().flatten().any(|step| match *step {
+        Step::Curve(Curve::Power(power)) => power < 1.0,
+        _ => matches!(step, Step::Curve(Curve::Log | Curve::Sqrt)),
+    })
 }
 
 pub fn float_weights(op: &Op) -> Option<&Array2<f64>> {

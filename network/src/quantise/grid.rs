@@ -58,19 +58,22 @@ impl Grid {
         Self { scale, zero, codes }
     }
 
-    /// From a value to its code. A host rounds plainly, and hardware off the ties.
-    pub fn encode(self, is_hosts: bool) -> Vec<Step> {
-        let zero = self.zero + if is_hosts { 0.0 } else { NUDGE };
-        let steps = [Step::Div(self.scale), Step::Add(zero)].into_iter();
-        scalar::effective(steps.chain(saturate(self.codes)))
+    /// From a value to its code. An input's own values are rounded just as a host does it, and
+    /// anything computed off the ties.
+    pub fn encode(self, is_input: bool) -> Vec<Step> {
+        let steps = match is_input {
+            true => [Step::Add(self.zero * self.scale), Step::Div(self.scale)],
+            false => [Step::Div(self.scale), Step::Add(self.zero + NUDGE)],
+        };
+        scalar::effective(steps.into_iter().chain(saturate(self.codes)))
     }
 
     pub fn decode(self) -> Vec<Step> {
         scalar::effective([Step::Add(-self.zero), Step::Mul(self.scale)])
     }
 
-    pub fn quantiser(self, is_hosts: bool) -> Quantiser {
-        let [encode, decode] = [self.encode(is_hosts), self.decode()].map(|it| arr0(it).into_dyn());
+    pub fn quantiser(self, is_input: bool) -> Quantiser {
+        let [encode, decode] = [self.encode(is_input), self.decode()].map(|it| arr0(it).into_dyn());
         Quantiser { encode, decode, format: Some(Format::Integer(self.codes)) }
     }
 }

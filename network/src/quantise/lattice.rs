@@ -13,8 +13,10 @@ use crate::scalar::{self, Step};
 use crate::source::Quantiser;
 use crate::source::compose::along;
 
-/// Fewer distinct values could be any values.
+/// Fewer distinct values could be any values, unless they fill their grid this many times over.
 const EVIDENCE: usize = 16;
+/// A decimal grid of more steps is that of a file's digits, and no converter's.
+const DECIMAL_RUNGS: f64 = 4096.0;
 /// How far, in steps, rounding in the file may have moved a value.
 const TOLERANCE: f64 = 0.125;
 /// Up to this many channels may each have been normalised in their own way.
@@ -91,7 +93,7 @@ impl Ladder {
             }
         }
         let values = counts.keys().map(|&bits| f64::from_bits(bits)).sorted_by(f64::total_cmp);
-        let values = Some(values.collect_vec()).filter(|values| values.len() >= EVIDENCE)?;
+        let values = values.collect_vec();
         // Short gaps first, so that the step is known well enough by the time of the long ones.
         let gaps = values.iter().tuple_windows().map(|(a, b)| b - a).sorted_by(f64::total_cmp);
         let (span, rungs) = gaps
@@ -103,7 +105,12 @@ impl Ladder {
         };
         let (first, step) = (values[0], span / rungs);
         let found = deviation(first, step);
-        if rungs >= f64::from(1 << Bits::WIDEST) || found > TOLERANCE {
+        let is_filled = rungs < values.len() as f64
+            && counts.values().sum::<usize>() >= EVIDENCE * values.len()
+            && found < 1e-3;
+        let is_decimal = (1..16).any(|digits| (step * 10_f64.powi(digits) - 1.0).abs() < 1e-3);
+        let most = if is_decimal { DECIMAL_RUNGS } else { f64::from(1 << Bits::WIDEST) };
+        if rungs >= most || found > TOLERANCE || values.len() < EVIDENCE && !is_filled {
             return None;
         }
         // The round numbers that these stand for, if those fit about as well.
@@ -116,7 +123,7 @@ impl Ladder {
             first,
             step,
             rungs: rungs as i64,
-            has_floor: count(first) > count(values[1]) + count(values[2]),
+            has_floor: count(first) > values[1..].iter().take(2).map(|&it| count(it)).sum(),
             first_code: fits(0.0, step).then(|| (first / step).round() as i64),
         })
     }

@@ -17,8 +17,9 @@ mod prepare;
 mod prune;
 mod rounding;
 mod search;
+mod table;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::{Itertools, izip};
 use serde::Serialize;
@@ -27,10 +28,11 @@ pub use bits::Bits;
 pub use error::{TensorError, affordable, layer_errors, output_errors, places};
 pub use prune::Pruned;
 
-use crate::samples::Samples;
+use crate::samples::{self, Samples};
 use crate::source::Op;
 use crate::{Diagnostic, Network};
 use build::{Calibration, build};
+use extent::Care;
 use graph::all_nodes;
 use lattice::Lattice;
 
@@ -116,18 +118,33 @@ pub fn quantise(
         (Ok(_), None) => return Err(prune::nothing_to_prune()),
     };
 
+    if is_float && settings.bits.is_none() {
+        // Now that it is no exact model, weights that happen to lie on a fine grid are floats too.
+        let settings = Settings { bits: Some(Bits::default()), ..settings.clone() };
+        network = prepare::prepare(source, &settings, is_float)?;
+    }
+    refuse_constant(&network, samples)?;
+
     let mut pruned = Vec::new();
     if let Some(share) = settings.prune {
         (network, pruned) = prune::prune(&network, samples, share)?;
     }
-    let (network, calibration) = calibrate(network, samples)?;
+    let care = if settings.max_error.is_some() { Care::Worst } else { Care::Typical };
+    let (network, calibration) = calibrate(network, samples, care)?;
     if let Some(limit) = settings.max_error {
-        let samples = affordable(source, samples);
-        let expected = source.evaluate_all(&samples);
-        widths = search::cheapest(&network, settings, limit, |widths| {
-            let found = build(&network, &calibration, widths)?.0.evaluate_all(&samples);
-            Ok(output_errors(source, &expected, &found))
-        })?;
+        let all = affordable(source, samples);
+        // Noise shows on a few samples, unless it must first change a label.
+        let has_labels = source.outputs().into_iter().any(|id| places(source, id).is_some());
+        let few = samples::thinned(&all, if has_labels { usize::MAX } else { search::PROBED });
+        let (network, calibration) = (&network, &calibration);
+        let [measure, probe] = [all, few].map(|samples| {
+            let expected = source.evaluate_all(&samples);
+            move |widths: &Widths| {
+                let found = build(network, calibration, widths)?.0.evaluate_all(&samples);
+                Ok(output_errors(source, &expected, &found))
+            }
+        });
+        widths = search::cheapest(network, settings, limit, [&measure, &probe])?;
     }
     let (network, widths) = build(&network, &calibration, &widths)?;
     Ok(Quantised { network, widths, pruned })
@@ -136,18 +153,31 @@ pub fn quantise(
 fn calibrate(
     mut network: Network,
     samples: &Samples,
+    care: Care,
 ) -> Result<(Network, Calibration), Diagnostic> {
-    let (mut profile, mut uneven) = (observe::observe(&network, samples)?, BTreeSet::new());
+    let mut profile = observe::observe(&network, samples, care)?;
     if let Some(balanced) = prepare::balance(&network, &profile)? {
-        (network, uneven) = balanced;
-        profile = observe::observe(&network, samples)?;
+        network = balanced;
+        profile = observe::observe(&network, samples, care)?;
     }
-    // On one grid, features of very different sizes would leave the large ones no weights.
-    let inputs =
-        izip!(network.inputs(), samples).filter(|&(id, _)| !uneven.contains(&network[id].name));
+    let inputs = izip!(network.inputs(), samples);
     let lattices = inputs.filter_map(|(id, x)| Some((id, Lattice::find(x, &network[id].shape)?)));
     let lattices = lattices.collect();
-    Ok((network, Calibration { profile, lattices }))
+    Ok((network, Calibration { profile, lattices, care }))
+}
+
+/// Such samples are a placeholder, and would give a design that is wrong for any real input.
+fn refuse_constant(network: &Network, samples: &Samples) -> Result<(), Diagnostic> {
+    for (id, values) in izip!(network.inputs(), samples) {
+        if let Ok(value) = values.iter().all_equal_value() {
+            return Err(Diagnostic::new(
+                format!("every value in its samples is {value}, which shows no range"),
+                "calibrate on real inputs, scaled as in training",
+            )
+            .at(&network[id].name));
+        }
+    }
+    Ok(())
 }
 
 fn refuse_narrowing(network: &Network, settings: &Settings) -> Result<(), Diagnostic> {

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
 
+use super::extent::Care;
 use super::graph::{all_nodes, float_weights};
 use super::rounding::Covariance;
 use crate::Diagnostic;
@@ -21,6 +22,10 @@ const PATCHES: usize = 1 << 12;
 /// Elements in the patches of one layer, and of all.
 const LAYER_ELEMENTS: usize = 1 << 21;
 const NETWORK_ELEMENTS: usize = 1 << 25;
+
+/// Where the worst error counts, no weight is fitted to one sample in so many, so that the error
+/// that is measured on those is the one that new samples get.
+const HELD_OUT: usize = 4;
 
 /// What was seen of each node, by its path.
 pub type Profile = BTreeMap<Vec<NodeId>, Seen>;
@@ -82,8 +87,9 @@ impl Picker {
     }
 }
 
-pub fn observe(network: &Network, samples: &Samples) -> Result<Profile, Diagnostic> {
+pub fn observe(network: &Network, samples: &Samples, care: Care) -> Result<Profile, Diagnostic> {
     let (nodes, count) = (all_nodes(network), samples[0].nrows());
+    let holds_out = care == Care::Worst && count >= 2 * HELD_OUT;
     let layers = nodes.iter().filter(|(_, node, _)| node.op.weights().is_some()).count();
     let room = LAYER_ELEMENTS.min(NETWORK_ELEMENTS / layers.max(1));
     let pickers = nodes.iter().map(|(path, node, runs)| {
@@ -99,7 +105,10 @@ pub fn observe(network: &Network, samples: &Samples) -> Result<Profile, Diagnost
         let (mut pickers, mut profile) = (pickers.clone(), Profile::new());
         network.evaluate_batch(&inputs, &[], &mut |event| {
             let pickers = pickers.get_mut(event.path).expect("every node has its pickers");
-            profile.entry(event.path.into()).or_default().absorb(see(&event, first, pickers));
+            profile
+                .entry(event.path.into())
+                .or_default()
+                .absorb(see(&event, first, pickers, holds_out));
         });
         profile
     });
@@ -120,7 +129,7 @@ pub fn observe(network: &Network, samples: &Samples) -> Result<Profile, Diagnost
     }
 }
 
-fn see(event: &Event, sample: usize, [values, patches]: &mut [Picker; 2]) -> Seen {
+fn see(event: &Event, sample: usize, [values, patches]: &mut [Picker; 2], holds_out: bool) -> Seen {
     let flat = event.result.flatten();
     let peaks = event.result.axis_iter(Axis(0)).map(|sample| {
         let start = [f64::NEG_INFINITY; 2];
@@ -133,7 +142,9 @@ fn see(event: &Event, sample: usize, [values, patches]: &mut [Picker; 2]) -> See
         ..Seen::default()
     };
     if let Some(all) = float_weights(event.op).and_then(|_| Patches::new(event.op, event.operand)) {
-        for patch in patches.pick(sample, all.count()).map(|index| all.get(index)) {
+        let each = all.count() / peaks.len();
+        let is_fitted = |index: &usize| !(holds_out && (sample + index / each) % HELD_OUT == 0);
+        for patch in patches.pick(sample, all.count()).filter(is_fitted).map(|it| all.get(it)) {
             seen.columns = patch.len();
             seen.patches.extend(patch);
         }

@@ -1,7 +1,5 @@
 //! Rewrites that change no result, and give the quantiser better places to work at.
 
-use std::collections::BTreeSet;
-
 use itertools::{Itertools, izip};
 use ndarray::{Array2, Axis};
 
@@ -64,18 +62,15 @@ fn split(functions: &Functions) -> Option<[Functions; 2]> {
 }
 
 /// Magnifies the channels that are small and have large weights, and divides their weights: with
-/// one scale for the tensor they would get few codes, and leave few to other weights. Also returns
-/// the inputs that this touches. There is no result if no layer gains enough.
-pub fn balance(
-    network: &Network,
-    profile: &Profile,
-) -> Result<Option<(Network, BTreeSet<String>)>, Diagnostic> {
+/// one scale for the tensor they would get few codes, and leave few to other weights. There is no
+/// result if no layer gains enough.
+pub fn balance(network: &Network, profile: &Profile) -> Result<Option<Network>, Diagnostic> {
     let plans = network.order().map(|id| {
-        let (weights, maker) = (float_weights(&network[id].op)?, private_maker(network, id)?);
+        let weights = float_weights(&network[id].op).filter(|_| reads_alone(network, id))?;
         let (reading, patches) = (Reading::of(&network[id]), profile[&vec![id]].patches());
         let sizes = patches.axis_chunks_iter(Axis(1), reading.taps);
         let sizes = sizes.map(|channel| channel.fold(0.0, |peak, x| x.abs().max(peak)));
-        Some((factors(&sizes.collect_vec(), weights, reading)?, maker))
+        factors(&sizes.collect_vec(), weights, reading)
     });
     let plans = plans.collect_vec();
     if plans.iter().all(Option::is_none) {
@@ -83,8 +78,7 @@ pub fn balance(
     }
     let balanced = rewrite(network, |new, id, operands| {
         let node = &network[id];
-        let (Some((factors, _)), Some(weights)) = (&plans[id.index()], float_weights(&node.op))
-        else {
+        let (Some(factors), Some(weights)) = (&plans[id.index()], float_weights(&node.op)) else {
             return push(new, node, node.op.clone(), operands);
         };
         let reading = Reading::of(node);
@@ -96,23 +90,20 @@ pub fn balance(
         });
         push(new, node, with_weights(&node.op, Weights::Float(divided)), &[x])
     })?;
-    let makers = plans.iter().flatten().map(|&(_, maker)| &network[maker]);
-    let inputs = makers.filter(|node| matches!(node.op, Op::Input { .. }));
-    Ok(Some((balanced, inputs.map(|node| node.name.clone()).collect())))
+    Ok(Some(balanced))
 }
 
-/// What a layer reads through views, if that has no codes yet and no other reader.
-fn private_maker(network: &Network, layer: NodeId) -> Option<NodeId> {
-    let mut id = layer;
-    loop {
-        id = network.operands(id).into_iter().exactly_one().ok()?;
-        sole_reader(network, id)?;
-        match &network[id].op {
-            Op::Quantise(_) | Op::Input { format: Some(_), .. } => return None,
-            op if is_view(op) => {}
-            _ => return Some(id),
+/// Whether what a layer reads through views has no codes yet and no other reader.
+fn reads_alone(network: &Network, mut id: NodeId) -> bool {
+    while let [operand] = network.operands(id)[..]
+        && sole_reader(network, operand).is_some()
+    {
+        match &network[operand].op {
+            op if is_view(op) => id = operand,
+            op => return !matches!(op, Op::Quantise(_) | Op::Input { format: Some(_), .. }),
         }
     }
+    false
 }
 
 /// A power of two for each channel, given its largest value.

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use ndarray::{Array2, Axis, arr0};
 use serde::Serialize;
 
+use super::extent::Care;
 use super::graph::{Reading, float_weights, push, rewrite, with_weights};
 use super::observe::observe;
 use crate::Diagnostic;
@@ -48,11 +49,12 @@ pub fn prune(
         if float_weights(&node.op).is_some() { push(new, node, bias, &[x]) } else { Ok(x) }
     })?;
     let samples = blended(&network, samples);
-    let (original, mut pruned) = (observe(&network, &samples)?, Vec::new());
+    let look = |network: &Network| observe(network, &samples, Care::Typical);
+    let (original, mut pruned) = (look(&network)?, Vec::new());
     for layer in network.order() {
         let Some(span) = Span::of(&network, layer) else { continue };
         let count = ((span.channels as f64 * (1.0 - share)).round() as usize).max(1);
-        let current = if pruned.is_empty() { &original } else { &observe(&network, &samples)? };
+        let current = if pruned.is_empty() { &original } else { &look(&network)? };
         let readers = span.readers.iter().filter_map(|&id| {
             let (reading, operand) = (Reading::of(&network[id]), network.operands(id)[0]);
             let channels = span.channels_along(&network, operand)?.1.into_iter();

@@ -4,9 +4,9 @@
 //! of its inputs' covariance. From the last column to the first, each code is the one that keeps
 //! the next term of that least.
 
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use nalgebra::DMatrix;
-use ndarray::{Array1, Array2, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 use rayon::prelude::*;
 
 /// Columns make up for each other in blocks of at most this many, which bounds the work for a weight.
@@ -56,7 +56,7 @@ impl Covariance {
             let mut errors = vec![0.0; columns.len()];
             let shares = factor.as_slice().chunks(columns.len());
             for (n, (&column, shares)) in columns.iter().zip(shares).enumerate().rev() {
-                let owed: f64 = izip!(&shares[n + 1..], &errors[n + 1..]).map(|(a, b)| a * b).sum();
+                let owed = aview1(&shares[n + 1..]).dot(&aview1(&errors[n + 1..]));
                 codes[column] = nearest(weights[column] + owed / shares[n], steps[column], most);
                 errors[n] = weights[column] - codes[column] * steps[column];
             }

@@ -12,11 +12,18 @@ use crate::source::{Network, Op};
 
 /// The widths that are tried, widest first.
 const LADDER: [u32; 11] = [16, 14, 12, 10, 8, 7, 6, 5, 4, 3, 2];
+/// The share of the limit that the samples may use up. The rest is for those not seen.
+const AIM: f64 = 0.6;
 const PROBE_BITS: u32 = 6;
 /// Single steps that are tried after the first that went too far.
 const LAST_TRIES: usize = 24;
 /// Storing a bit of a weight costs about as much as this many products of two bits.
 const STORAGE_COST: f64 = 8.0;
+
+/// Samples on which one width's noise is measured.
+pub const PROBED: usize = 32;
+
+type Measure<'a> = &'a dyn Fn(&Widths) -> Result<Vec<TensorError>, Diagnostic>;
 
 /// One width that can be chosen.
 struct Knob {
@@ -42,13 +49,14 @@ impl Knob {
     }
 }
 
-/// If even the widest miss the limit, they are the result.
+/// If even the widest leave no margin, they are the result. `probe` may use fewer samples.
 pub fn cheapest(
     network: &Network,
     settings: &Settings,
     limit: f64,
-    measure: impl Fn(&Widths) -> Result<Vec<TensorError>, Diagnostic>,
+    [measure, probe]: [Measure; 2],
 ) -> Result<Widths, Diagnostic> {
+    let limit = limit * AIM;
     let ceiling = settings.bits.unwrap_or(Bits::both(Bits::WIDEST));
     let knobs = knobs(network, settings);
     let free = knobs.iter().filter_map(|knob| Some((knob.layer.clone()?, ceiling)));
@@ -56,7 +64,7 @@ pub fn cheapest(
     let passes =
         |widths: &Widths| Ok::<_, Diagnostic>(measure(widths)?.iter().all(|it| it.error <= limit));
     let noise = |widths: &Widths| {
-        Ok::<_, Diagnostic>(measure(widths)?.iter().map(|it| it.rms * it.rms).sum::<f64>())
+        Ok::<_, Diagnostic>(probe(widths)?.iter().map(|it| it.rms * it.rms).sum::<f64>())
     };
     if !passes(&widest)? {
         return Ok(widest);

@@ -11,7 +11,7 @@ use super::{Format, Samples, Tensor, contents, in_file};
 use crate::Diagnostic;
 
 /// What labels go by, in any case, unless the user names them.
-const CUSTOMARY: [&str; 9] =
+pub(super) const CUSTOMARY: [&str; 9] =
     ["y", "label", "labels", "class", "classes", "target", "targets", "y_test", "arr_1"];
 
 /// Something about each sample.

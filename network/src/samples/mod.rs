@@ -74,9 +74,7 @@ impl Format {
         let arrays = match self {
             Self::Npy => vec![numpy::read_array(bytes)?],
             Self::Npz => numpy::Archive::open(bytes)?.tensors(tensors)?,
-            Self::Csv => {
-                return table::Table::of_samples(bytes)?.samples_beside([None; 2], tensors);
-            }
+            Self::Csv => return table::Table::of_samples(bytes)?.samples(tensors),
         };
         let samples: Samples =
             arrays.iter().zip(tensors).map(|(array, tensor)| rows(array, tensor)).try_collect()?;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use ndarray::{Array2, Axis};
 
+use super::labels::CUSTOMARY;
 use super::{Column, Samples, Tensor, no_samples};
 use crate::Diagnostic;
 
@@ -36,6 +37,13 @@ impl Row {
         2 * values.count() >= self.cells.len()
     }
 
+    /// Whether it is shorter than a sample, and a lone number or no plain numbers, such as a date.
+    fn is_title(&self, sample: &Self) -> bool {
+        let is_plain = |cell: &str| number(cell, false).or(number(cell, true)).is_some();
+        2 * self.cells.len() <= sample.cells.len()
+            && (self.cells.len() == 1 || !self.cells.iter().all(is_plain))
+    }
+
     /// Whether its numbers are 0, 1, 2 and so on, as in the header that pandas writes by default.
     fn counts_columns(&self) -> bool {
         let numbers = || self.cells.iter().filter(|cell| is_numeric(cell));
@@ -55,7 +63,9 @@ pub struct Table {
 impl Table {
     pub fn of_samples(bytes: &[u8]) -> Result<Self, Diagnostic> {
         let rows = split(&encoding_rs::UTF_8.decode(bytes).0)?;
-        let mut first = rows.iter().position(Row::is_sample).ok_or_else(no_samples)?;
+        let last = rows.iter().rfind(|row| row.is_sample()).ok_or_else(no_samples)?;
+        let first = rows.iter().position(|row| row.is_sample() && !row.is_title(last));
+        let mut first = first.ok_or_else(no_samples)?;
         if let [row, next, ..] = &rows[first..]
             && row.counts_columns()
         {
@@ -64,7 +74,12 @@ impl Table {
                     && (is_numeric(below)
                         || !rows[first + 1..].iter().any(|it| it.cells.iter().contains(&cell)))
             };
-            if row.indent > next.indent || row.cells.iter().zip(&next.cells).any(is_new_word) {
+            // pandas writes even a whole float with a decimal mark.
+            let has_floats = next.cells.iter().all(|cell| cell.contains(['.', ',', 'e']));
+            if row.indent > next.indent
+                || has_floats
+                || row.cells.iter().zip(&next.cells).any(is_new_word)
+            {
                 first += 1;
             } else if first == 0 {
                 return Err(row.fault(
@@ -122,6 +137,18 @@ impl Table {
         } else {
             Column::Numbers(numbers)
         })
+    }
+
+    /// Without a column that is headed as labels. NumPy saves a lone sample as one column.
+    pub fn samples(mut self, tensors: &[Tensor]) -> Result<Samples, Diagnostic> {
+        let elements: usize = tensors.iter().map(Tensor::elements).sum();
+        if self.len() == elements && self.rows.iter().all(|row| row.cells.len() == 1) {
+            let cells = self.rows.iter().map(|row| &row.cells[0]).collect();
+            self.rows = vec![Row { cells, ..self.rows[0] }];
+        }
+        let is_labels = |it: &String| CUSTOMARY.contains(&&*it.to_lowercase());
+        let labels = self.headings.iter().positions(is_labels).exactly_one().ok();
+        self.samples_beside([labels.filter(|_| self.width() > elements), None], tensors)
     }
 
     /// The samples in the columns beside those of the labels and the groups. The groups may be a

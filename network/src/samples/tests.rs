@@ -89,12 +89,16 @@ fn tables_as_people_save_them_read_alike() {
         "Samples, second try\n\na;b;c\n1;-0,5;3;;\n;;;;\n4;5;6;;\n",
         "1\t-0.5\t3\r4\t5\t6\r",
         "# from savetxt\n1.0e+00  -5.0e-01 3.0e+00\n4 5 6\n",
+        "2024-01-05\nrun 7, 12:30\n1;-0.5;3\n4;5;6\n",
+        "0,1,2\n1.0,-0.5,3.0\n4.0,5.0,6.0\n",
+        "Label,a,b,c\ncat,1,-0.5,3\ndog,4,5,6\n",
         ",e0,e1,e2\n,\"1\",\"-0,5\",3\n, 4 , 5 , 6\n",
     ];
     for table in tables {
         let samples = Format::Csv.parse(table.as_bytes(), &[X]);
         assert_eq!(samples, Ok(vec![array![[1., -0.5, 3.], [4., 5., 6.]]]), "{table:?}");
     }
+    assert_eq!(Format::Csv.parse(b"1\n2\n3\n", &[X]), Ok(vec![array![[1., 2., 3.]]]));
     assert_eq!(Format::of(Path::new("X.CSV"), &[X]), Ok(Format::Csv));
 }
 

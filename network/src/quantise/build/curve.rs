@@ -3,20 +3,17 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use ndarray::arr0;
 
 use super::{Builder, Built};
 use crate::quantise::demand::{Form, Origin, Value};
-use crate::quantise::extent::Extent;
 use crate::quantise::graph::{composite, followers};
-use crate::quantise::grid::Grid;
+use crate::quantise::table::{self, TABLE_BITS};
 use crate::scalar::{self, Rounding, Step, Table};
 use crate::source::{NodeId, Op, Quantiser};
 
-/// A table has an entry for each code up to this width, and never more entries than that.
-const TABLE_BITS: u32 = 10;
-const LEAST_INDEX_BITS: u32 = 5;
-/// How many codes a line may stray from its curve, if a longer table would do better.
-const STRAY: f64 = 1.5;
+/// A table that strays from its curve by this share of its codes is worth a second one before it.
+const POOR: f64 = 1.0 / 1024.0;
 
 impl Builder<'_> {
     pub(super) fn curve(&mut self, id: NodeId, x: &Value) -> Built {
@@ -31,34 +28,34 @@ impl Builder<'_> {
         };
         let grid = self.grid(demands)?;
         let to_code = [Step::Add(-offset), Step::Div(gain), Step::Round(Rounding::HalfEven)];
-        let encode = functions.map(|steps| {
-            let curve = |code: f64| scalar::evaluate(steps, gain * code + offset);
-            let table = Step::Table(Arc::new(tabulate(curve, line.codes, line.bits(), grid)));
-            scalar::effective(to_code.iter().cloned().chain([table]))
-        });
-        let value = self.push_quantiser(last, Quantiser { encode, ..grid.quantiser(false) }, x)?;
+        let curve = |steps: &Vec<Step>| {
+            let (steps, encode) = (steps.clone(), grid.encode(false));
+            move |code: i64| {
+                scalar::evaluate(&encode, scalar::evaluate(&steps, gain * code as f64 + offset))
+            }
+        };
+        let step = |table: Table| Step::Table(Arc::new(table));
+        let after_code = |table| scalar::effective(to_code.iter().cloned().chain([step(table)]));
+        let tables = functions.map(|steps| table::even(curve(steps), line.codes, line.bits()));
+        let is_poor = |(_, stray): &(Table, f64)| {
+            *stray > (POOR * grid.codes.max as f64).max(2.0 * table::STRAY)
+        };
+        let value = match functions.iter().exactly_one() {
+            Ok(steps) if tables.iter().any(is_poor) => {
+                let [stretch, table] = table::stretched(curve(steps), line.codes, line.bits());
+                let [encode, decode] = [after_code(stretch), vec![]].map(|it| arr0(it).into_dyn());
+                let x = self.push_quantiser(last, Quantiser { encode, decode, format: None }, x)?;
+                let encode = arr0(vec![step(table)]).into_dyn();
+                self.push_quantiser(last, Quantiser { encode, ..grid.quantiser(false) }, &x)?
+            }
+            _ => {
+                let encode = tables.mapv(|(table, _)| after_code(table));
+                self.push_quantiser(last, Quantiser { encode, ..grid.quantiser(false) }, x)?
+            }
+        };
         for done in followers(self.source, id).take_while(|&next| next <= last) {
             self.values.insert(done, value.clone());
         }
         Ok(value)
     }
-}
-
-/// The shortest table that follows a curve of codes closely enough, with its results on `grid`.
-fn tabulate(curve: impl Fn(f64) -> f64, codes: Extent, bits: u32, grid: Grid) -> Table {
-    let encode = grid.encode(false);
-    let result = |code: i64| scalar::evaluate(&encode, curve(code as f64));
-    let (low, high) = (codes.low.floor() as i64, codes.high.ceil() as i64);
-    let table = |index_bits: u32| {
-        let shift = bits - index_bits;
-        // Zero is an entry, since that is where activations have their corners.
-        let (first, last) = (low >> shift, (high + (1 << shift) - 1) >> shift);
-        let values = (first..=last).map(|entry| result(entry << shift) as i32).collect();
-        Table { first: first << shift, shift, values }
-    };
-    let is_close = |table: &Table| {
-        let probes = (low..=high).step_by(((1 << table.shift) / 4).max(1));
-        probes.into_iter().all(|code| (table.apply(code as f64) - result(code)).abs() <= STRAY)
-    };
-    (LEAST_INDEX_BITS..TABLE_BITS).map(table).find(is_close).unwrap_or_else(|| table(TABLE_BITS))
 }

@@ -8,7 +8,7 @@ use super::join::on_grid;
 use super::{Builder, Built, derived};
 use crate::quantise::Width;
 use crate::quantise::demand::{Demand, Form, Origin, Value};
-use crate::quantise::extent::WIDE_BITS;
+use crate::quantise::extent::{Extent, WIDE_BITS};
 use crate::quantise::graph::{
     Reading, followers, is_plain, is_view, per_channel, straight, with_weights,
 };
@@ -21,6 +21,8 @@ use crate::source::{NodeId, Op, Weights};
 
 /// Up to this width, clipping the largest weights costs less than coarse steps for all.
 const CLIPPED_BITS: u32 = 5;
+/// Weights take over gains that differ up to this many times. More would leave some no codes.
+const MOST_SPREAD: f64 = 4.0;
 
 /// What lies between a layer's sums and the next quantiser.
 struct Aim {
@@ -55,8 +57,10 @@ impl Builder<'_> {
             // Padding with the code nearest to zero errs no more than a new quantiser would.
             let is_near = line.offset.is_some()
                 && line.bits() >= self.widths.of(&node.name).activations.min(8);
+            let gains = Extent::enclosing(line.gain.iter().map(|gain| gain.abs()));
             return is_per_channel
-                && line.gain.iter().all(|it| it.is_normal())
+                && gains.low.is_normal()
+                && gains.high <= MOST_SPREAD * gains.low
                 && (!lacks_zero || is_near);
         }
         let gains = line.gain.iter().copied().collect_vec();

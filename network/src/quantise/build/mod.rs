@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::demand::{Demands, Form, Origin, Value};
-use super::extent::{self, Extent};
+use super::extent::{self, Care, Extent};
 use super::graph::{self, is_curved};
 use super::grid::Grid;
 use super::lattice::Lattice;
@@ -34,6 +34,7 @@ pub struct Calibration {
     pub profile: Profile,
     /// By input.
     pub lattices: BTreeMap<NodeId, Lattice>,
+    pub care: Care,
 }
 
 /// The quantised network, and the widths that were chosen: none, if nothing was missing.

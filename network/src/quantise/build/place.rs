@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Builder, Built};
 use crate::quantise::demand::{Demand, Form, Origin, Role, Value};
 use crate::quantise::extent::Extent;
-use crate::quantise::graph::{composite, is_plain, is_view, sole_reader, straight};
+use crate::quantise::graph::{composite, is_view, sole_reader, straight};
 use crate::quantise::grid::{Freedom, Grid};
 use crate::scalar::Step;
 use crate::source::{NodeId, Op};
@@ -46,21 +46,18 @@ impl Builder<'_> {
         if matches!(self.source[id].op, Op::Input { .. }) {
             self.seen(id)?;
         }
-        let keeps_every_value = |step: &Step| {
-            straight(std::slice::from_ref(step)).is_none_or(|[factor, _]| factor.is_normal())
-        };
+        let keeps_every_value =
+            |steps: &Vec<Step>| straight(steps).is_some_and(|[factor, _]| factor.is_normal());
         let is_hosts =
             sole_reader(self.source, id).is_some_and(|next| match &self.source[next].op {
-                Op::Pointwise(functions) => {
-                    is_plain(functions) && functions.iter().flatten().all(keeps_every_value)
-                }
+                Op::Pointwise(functions) => functions.iter().all(keeps_every_value),
                 op => matches!(op, Op::Reshape(_) | Op::Transpose(_)),
             });
         if is_hosts {
             return Ok(x);
         }
         let grid = self.grid_of_width(self.demands.on(id), self.input_bits(id))?;
-        self.push_quantiser(id, grid.quantiser(true), &x)
+        self.push_quantiser(id, grid.quantiser(matches!(self.source[id].op, Op::Input { .. })), &x)
     }
 
     fn input_bits(&self, id: NodeId) -> u32 {
@@ -74,6 +71,8 @@ impl Builder<'_> {
     pub(super) fn operand(&mut self, reader: NodeId, tensor: NodeId) -> Built {
         let value = self.values[&tensor].clone();
         match self.demands.by(reader, tensor) {
+            // It was left so for the host to work on.
+            _ if matches!(value.form, Form::Reals) && self.outer.is_empty() => Ok(value),
             Some(demand) if !demand.is_met(&value) => self.requantise(reader, tensor, &value),
             _ => Ok(value),
         }
@@ -135,7 +134,10 @@ impl Builder<'_> {
                     let pads = matches!(op, Op::Select { indices, .. } if indices.contains(&None));
                     pads.then_some(Extent::ZERO)
                 }
-                _ => Some(Extent::wanted(self.seen(id)?, self.bounds[id.index()], bits)),
+                _ => {
+                    let (bounds, care) = (self.bounds[id.index()], self.calibration.care);
+                    Some(Extent::wanted(self.seen(id)?, bounds, bits, care))
+                }
             };
             extent = extent.into_iter().chain(own).reduce(Extent::union);
         }

@@ -1,16 +1,18 @@
 //! The command line's grammar and help.
 
+mod project;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, value_parser};
 use flow::{
-    Budget, BuildOptions, Disturbances, EvalOptions, InputShapes, Options, ProgramOptions,
-    RunOptions, SerialOptions, SimOptions, Simulator, Stimulus,
+    BuildOptions, Disturbances, EvalOptions, Options, ProgramOptions, RunOptions, SerialOptions,
+    SimOptions, Simulator, Stimulus,
 };
-use network::Diagnostic;
-use network::quantise::Bits;
+
+use project::{ModelOptions, Project};
 
 /// Compiles a trained neural network to exact, readable Verilog.
 #[derive(Parser)]
@@ -111,92 +113,6 @@ Examples:
     Doctor,
 }
 
-/// What decides the integer model.
-#[derive(Args)]
-#[command(next_help_heading = "Model options")]
-pub struct ModelOptions {
-    /// Typical inputs, as .npy, .npz or CSV, on which to quantise a float model and measure its error
-    #[arg(long, value_name = "FILE")]
-    calibrate: Option<PathBuf>,
-    /// The width of what the model leaves unquantised: 2 to 16, or as in w4a8 [default: 8]
-    #[arg(long, value_name = "BITS")]
-    bits: Option<Bits>,
-    /// Find the cheapest widths whose error is within this share of the largest output
-    #[arg(long, value_name = "SHARE")]
-    max_error: Option<f64>,
-    /// Remove this share of each hidden layer's channels, and refit the next layer
-    #[arg(long, value_name = "SHARE")]
-    prune: Option<f64>,
-    /// Yield the places of the N greatest scores, in place of the scores
-    #[arg(long, value_name = "N")]
-    top_k: Option<usize>,
-    /// End the model at these tensors or layers
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    outputs: Vec<String>,
-    /// The shape of an input with open axes: 1,3,32,32 or 3x32x32, or NAME=3x32x32 for each of several
-    #[arg(long, value_name = "SHAPE")]
-    input_shape: Vec<InputShapes>,
-}
-
-impl ModelOptions {
-    fn options(self) -> flow::Result<Options> {
-        let Self { calibrate, bits, max_error, prune, top_k, outputs, input_shape } = self;
-        let input_shape = InputShapes::join(input_shape)
-            .map_err(|cause| Diagnostic::new(cause, "write each --input-shape as NAME=SHAPE"))?;
-        Ok(Options {
-            calibrate,
-            bits,
-            max_error,
-            prune,
-            top_k,
-            outputs,
-            input_shape,
-            ..Options::default()
-        })
-    }
-}
-
-/// A model, and what to make of it.
-#[derive(Args)]
-pub struct Project {
-    /// A model, or a project: an hdlgen.toml or its folder [default: the project here]
-    model: Option<PathBuf>,
-    /// A board from `hdlgen boards`, or the TOML file of your own
-    #[arg(long)]
-    board: Option<String>,
-    /// Find the smallest design that takes a frame every N cycles
-    #[arg(long, value_name = "N", group = "goal")]
-    cycles: Option<u64>,
-    /// Find the smallest design that takes N frames a second
-    #[arg(long, value_name = "N", group = "goal")]
-    fps: Option<f64>,
-    /// Find the smallest design that answers within N cycles; it may join --cycles or --fps
-    #[arg(long, value_name = "N", conflicts_with = "fastest")]
-    latency: Option<u64>,
-    /// Find the fastest design within the budget
-    #[arg(long, group = "goal")]
-    fastest: bool,
-    /// The clock; a PLL makes it, or comes as near as it can from below [default: the board's]
-    #[arg(long, value_name = "MHZ")]
-    clock: Option<f64>,
-    /// Any of lut=N,ff=N,dsp=N,bram=N [default: 80% of the board, but 40% of an iCE40's logic
-    /// with --fastest]
-    #[arg(long, value_name = "LIMITS")]
-    budget: Option<Budget>,
-    #[command(flatten)]
-    quantiser: ModelOptions,
-}
-
-impl Project {
-    pub fn options(self) -> flow::Result<Options> {
-        let Self { model, board, cycles, fps, latency, fastest, clock, budget, quantiser } = self;
-        let budget = budget.unwrap_or_default();
-        let given =
-            Options { board, cycles, fps, latency, fastest, clock, budget, ..quantiser.options()? };
-        Ok(given.or(Options::locate(model.as_deref())?))
-    }
-}
-
 #[derive(Args)]
 pub struct Emit {
     /// The design folder [default: design]
@@ -235,9 +151,12 @@ pub struct Run {
     /// Samples, as .npy, .npz or CSV
     #[arg(short, long, value_name = "FILE")]
     input: PathBuf,
-    /// Fail unless the results match these within float32 noise
+    /// Fail unless the results match these
     #[arg(long, value_name = "FILE")]
     expect: Option<PathBuf>,
+    /// Allow a difference of this share of the largest expected value [default: 2e-5]
+    #[arg(long, value_name = "SHARE", requires = "expect", value_parser = share)]
+    tolerance: Option<f64>,
     /// Write the results as .npy, .npz or CSV
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -259,11 +178,17 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("expected a number from 0.001 to 86400")
 }
 
+fn share(text: &str) -> Result<f64, &'static str> {
+    let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or("expected a share from 0 to 1, such as 0.05 for 5%")
+}
+
 impl Run {
     pub fn options(self) -> flow::Result<RunOptions> {
         Ok(RunOptions {
             input: self.input,
             expect: self.expect,
+            tolerance: self.tolerance,
             output: self.output,
             overwrite: self.force,
             serial: self.port.map(|port| SerialOptions { port, slack: self.timeout }),
@@ -319,9 +244,12 @@ pub struct Sim {
     /// Samples, as .npy, .npz or CSV [default: random frames]
     #[arg(short, long, value_name = "FILE")]
     input: Option<PathBuf>,
-    /// Also fail unless the results match these within float32 noise
+    /// Also fail unless the results match these
     #[arg(long, value_name = "FILE", requires = "input")]
     expect: Option<PathBuf>,
+    /// Allow a difference of this share of the largest expected value [default: 2e-5]
+    #[arg(long, value_name = "SHARE", requires = "expect", value_parser = share)]
+    tolerance: Option<f64>,
     /// Use only the first N samples, or N random frames
     #[arg(long, value_name = "N")]
     frames: Option<u32>,
@@ -361,6 +289,7 @@ impl Sim {
             stimulus: self.input.map_or(Stimulus::Random, Stimulus::File),
             frames: self.frames.map(|frames| frames as usize),
             expect: self.expect,
+            tolerance: self.tolerance,
             disturbances: Disturbances { stalls: self.stall, slow: self.slow, resets: self.reset },
             seed: self.seed,
             garbage: !self.no_garbage,
