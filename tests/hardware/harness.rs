@@ -89,6 +89,7 @@ impl Case {
             .unwrap_or_else(|e| panic!("{e}\n{}", self.graph));
         let (measured, estimate) = (simulation.measured, simulation.estimate);
         assert!(measured.interval <= estimate.interval as f64, "{measured:?} against {estimate:?}");
+        assert_eq!(measured.latency, estimate.latency, "the latency of\n{}", self.graph);
 
         let bound = lowering::error_bound(&self.network);
         for frame in 0..samples[0].nrows() {

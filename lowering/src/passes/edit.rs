@@ -58,9 +58,9 @@ pub fn remove_unread(graph: &mut Graph) {
     }
 }
 
-/// Notes that a node does the work of these source nodes too.
+/// Notes that a node does the work of these source nodes too. Repeats go when the pass ends.
 pub fn credit(node: &mut Node, sources: &[String]) {
-    node.sources = node.sources.iter().chain(sources).unique().cloned().collect();
+    node.sources.extend_from_slice(sources);
 }
 
 fn redirect(graph: &mut Graph, from: NodeId, to: NodeId) {

@@ -81,6 +81,9 @@ fn rewrite(network: &Network, graph: &mut Graph) -> Result<(), Diagnostics> {
 impl Pass {
     fn apply(&self, network: &Network, graph: &mut Graph) -> Result<(), Diagnostics> {
         (self.run)(network, graph)?;
+        for node in graph.dag.node_weights_mut() {
+            node.sources = node.sources.drain(..).unique().collect();
+        }
         let checked = ranges::analyse(graph).and_then(|()| graph.verify());
         Ok(checked.map_err(|broken| Diagnostic {
             node: broken.node,

@@ -197,7 +197,7 @@ impl Builder {
 /// A custom layer: the bits in which each of three channels differs from the next.
 pub fn difference() -> Custom {
     let channels =
-        |count, bits| Channels { count, codes: Range::of_width(bits, false), scale: 0.125 };
+        |count, bits| Channels { count, codes: Range::of_width(bits, false), scale: 0.1237 };
     Custom {
         operator: "Difference".into(),
         input: channels(3, 4),

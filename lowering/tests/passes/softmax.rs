@@ -65,3 +65,18 @@ fn a_softmax_past_its_limit_is_refused() {
     let network = import(&model(&[(1 << 14) + 1], |_, x| int4(x).op("Softmax", &[])));
     assert!(lower(&network).unwrap_err().to_string().contains("limit of 16384"));
 }
+
+#[test]
+fn a_mask_of_any_depth_leaves_the_other_values_apart() {
+    for (depth, masked) in iproduct!([-1e4, -1e9, f32::MIN, f32::NEG_INFINITY], [0, 3]) {
+        let network = import(&model(&[4], |m, x| {
+            let mask = m.floats(&[4], (0..4).map(|n| if n == masked { depth } else { 0.1 }));
+            let logits = x.quant(Quant::signed(16, 3e-4)).op("Add", &[mask]);
+            logits.op("ArgMax", &[]).with("axis", 1).output("label");
+            logits.op("Softmax", &[])
+        }));
+        let (graph, bound) = (lower(&network).unwrap(), error_bound(&network));
+        assert!(bound < 1e-3, "{bound} for a mask of {depth}");
+        assert_within(bound, &network, &graph, &[ndarray::arr1(&[3.0, 0.5, 1.5, 1.0]).into_dyn()]);
+    }
+}

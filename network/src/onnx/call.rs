@@ -8,6 +8,9 @@ use crate::source::compose::{Composed, Composer};
 use crate::source::{NodeId, Op};
 use crate::{Diagnostic, Network};
 
+/// Stands for minus infinity, with room in a float32 for the steps that follow.
+const MASK: f64 = -1e30;
+
 /// A tensor's name, and what it stands for.
 pub type Input<'m> = Option<(&'m str, Slot)>;
 
@@ -20,6 +23,8 @@ pub struct Call<'m> {
     inputs: Vec<Input<'m>>,
     /// The node's outputs after the first, as far as it yields them.
     pub more_outputs: Vec<Value>,
+    /// Whether an input's open first axis was taken for a batch, with no word from the user.
+    pub assumed_batch: bool,
     network: &'m mut Network,
 }
 
@@ -31,7 +36,8 @@ impl<'m> Call<'m> {
         inputs: Vec<Input<'m>>,
         network: &'m mut Network,
     ) -> Self {
-        Self { node, opset, name: name.into(), inputs, more_outputs: Vec::new(), network }
+        let (name, more_outputs) = (name.into(), Vec::new());
+        Self { node, opset, name, inputs, more_outputs, assumed_batch: false, network }
     }
 
     pub fn arity(&self) -> usize {
@@ -58,6 +64,17 @@ impl<'m> Call<'m> {
             return self.unchecked(index);
         }
         self.constant(index).map(Value::Constant)
+    }
+
+    /// As `value`, but a constant may be a mask, whose minus infinity becomes a finite number.
+    pub fn masking(&mut self, index: usize) -> Imported {
+        let Some(Some((_, Ok(Value::Constant(constant))))) = self.inputs.get_mut(index) else {
+            return self.value(index);
+        };
+        if constant.values.iter().any(|&x| x == f64::NEG_INFINITY) {
+            constant.values.mapv_inplace(|x| if x == f64::NEG_INFINITY { MASK } else { x });
+        }
+        self.value(index)
     }
 
     /// All of one or more inputs.

@@ -64,6 +64,7 @@ pub(super) struct Walk<'m> {
     /// How many nodes have had each name.
     names: HashMap<&'m str, usize>,
     constant_elements: usize,
+    assumed_batch: bool,
     pub looped_nodes: usize,
     pub network: Network,
     pub errors: Vec<Diagnostic>,
@@ -137,7 +138,9 @@ impl<'m> Walk<'m> {
         let fixed = |axis: &proto::Dimension| {
             axis.dim_value.and_then(|size| usize::try_from(size).ok()).filter(|&size| size > 0)
         };
-        let stated = tensor.shape.as_ref().map(|shape| shape.dim.iter().map(fixed).collect());
+        let stated = tensor.shape.as_ref().map(|shape| shape.dim.iter().map(fixed).collect_vec());
+        let is_given = [&*input.name, ""].iter().any(|&x| settings.input_shapes.contains_key(x));
+        self.assumed_batch |= !is_given && matches!(stated.as_deref(), Some([None, ..]));
         let shape = settings.input_shape(&input.name, stated)?;
         let id = self.network.push(&input.name, "Input", Op::Input { shape, format }, &[])?;
         Ok(Value::Stream(id, data_type))
@@ -204,6 +207,7 @@ impl<'m> Walk<'m> {
         });
         let inputs = inputs.try_collect()?;
         let mut call = Call::new(node, self.opset, name, inputs, &mut self.network);
+        call.assumed_batch = self.assumed_batch;
         let result = import(Attributes::new(&mut call, self.folder))?;
         call.check_all_inputs_were_read()?;
         Ok(result)

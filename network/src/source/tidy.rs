@@ -2,15 +2,17 @@
 
 use itertools::Itertools;
 
+use super::compose::MASKED;
 use super::fuse::{Fused, fusions};
 use super::{Conv, Network, Node, NodeId, Op};
 use crate::integer::Axis;
+use crate::scalar::Step;
 
 /// A node with its operands, while the network is apart.
 pub(super) type Part = (Node, Vec<NodeId>);
 
 impl Network {
-    /// Fuses joins that are functions of one tensor, moves zero padding into the windows that read
+    /// Fuses joins that are functions of one tensor, moves padding into the windows that read
     /// it, and drops what no output needs. Inputs stay, read or not.
     #[must_use]
     pub fn tidy(self) -> Self {
@@ -24,7 +26,14 @@ impl Network {
             }
             match &mut node.op {
                 Op::Conv(Conv { axes, .. }) | Op::SumPool(axes) => {
-                    operands[0] = absorb_padding(axes, operands[0], earlier);
+                    while let Some(inner) = absorb_zeros(axes, operands[0], earlier) {
+                        operands[0] = inner;
+                    }
+                }
+                Op::MaxPool(axes) => {
+                    while let Some(inner) = absorb_mask(axes, operands[0], earlier) {
+                        operands[0] = inner;
+                    }
                 }
                 Op::Recurrence(recurrence) => {
                     recurrence.body = std::mem::take(&mut recurrence.body).tidy();
@@ -67,21 +76,40 @@ impl Network {
     }
 }
 
-/// Adds to a window the zeros that `Select`s put around its operand, and returns what they read.
-fn absorb_padding(axes: &mut [Axis], mut x: NodeId, parts: &[Part]) -> NodeId {
-    while let (Node { op: Op::Select { axis: axis @ 2.., indices }, .. }, operands) =
-        &parts[x.index()]
-    {
-        let length = parts[operands[0].index()].0.shape[*axis];
-        let before = indices.iter().take_while(|index| index.is_none()).count();
-        let Some(after) = indices.len().checked_sub(before + length) else { break };
-        let plain = (0..length).map(Some).chain(std::iter::repeat_n(None, after));
-        if !indices[before..].iter().copied().eq(plain) {
-            break;
-        }
+/// Adds to a window the zeros that a `Select` puts around its operand, and returns that operand.
+fn absorb_zeros(axes: &mut [Axis], x: NodeId, parts: &[Part]) -> Option<NodeId> {
+    let (Node { op: Op::Select { axis: axis @ 2.., indices }, .. }, operands) = &parts[x.index()]
+    else {
+        return None;
+    };
+    let length = parts[operands[0].index()].0.shape[*axis];
+    let before = indices.iter().take_while(|index| index.is_none()).count();
+    let after = indices.len().checked_sub(before + length)?;
+    let plain = (0..length).map(Some).chain(std::iter::repeat_n(None, after));
+    indices[before..].iter().copied().eq(plain).then(|| {
         axes[axis - 2].pad_before += before;
         axes[axis - 2].pad_after += after;
-        x = operands[0];
-    }
-    x
+        operands[0]
+    })
+}
+
+/// As `absorb_zeros`, for a max pool after a padding that stands for minus infinity.
+fn absorb_mask(axes: &mut [Axis], x: NodeId, parts: &[Part]) -> Option<NodeId> {
+    let (Node { op: Op::Pointwise(masks), shape, .. }, operands) = &parts[x.index()] else {
+        return None;
+    };
+    let Op::Select { axis, indices } = &parts[operands[0].index()].0.op else { return None };
+    let is_along = masks.ndim() == shape.len() - axis && masks.shape()[0] == indices.len();
+    let suits = |(steps, index): (&Vec<Step>, &Option<usize>)| match steps[..] {
+        [] => index.is_some(),
+        [Step::Mul(0.0), Step::Add(..=MASKED)] => index.is_none(),
+        _ => false,
+    };
+    (is_along && masks.len() == indices.len() && masks.iter().zip(indices).all(suits))
+        .then_some(())?;
+    let mut wider = axes.to_vec();
+    let inner = absorb_zeros(&mut wider, operands[0], parts)?;
+    Op::MaxPool(wider.clone()).shape(&[&parts[inner.index()].0.shape]).ok()?;
+    axes.copy_from_slice(&wider);
+    Some(inner)
 }

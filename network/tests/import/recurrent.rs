@@ -90,18 +90,6 @@ fn each_node_of_a_cell_has_a_name_of_its_own() {
 }
 
 #[test]
-fn a_state_that_the_host_supplies_is_refused() {
-    let refusal = network(&[3, 1], |m, x| {
-        let [one, none] = [weights(m, &[1, 1, 1], 0), m.absent()];
-        x.op("RNN", &[one, one, none, none, m.input("h", &[1, 1])]).with("layout", 1)
-    });
-    assert_eq!(
-        refusal.unwrap_err().0[0].cause,
-        "RNN is supported only where its input \"h\" is a constant"
-    );
-}
-
-#[test]
 fn first_states_that_are_computed_act_as_constant_ones_do() {
     let (h, c) = ([0.25, -0.5, 0.75, 0.125], [-1.0, 0.5, 2.0, -0.25]);
     let lstm = |is_computed: bool, output: usize| {

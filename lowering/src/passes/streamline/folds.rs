@@ -22,6 +22,7 @@ const WIDEST: f64 = (1_u64 << 49) as f64;
 
 impl Translation<'_> {
     pub fn fold(&mut self, x: Tensor, axis: usize, fold: Fold) -> Result<Tensor, Diagnostic> {
+        let x = if fold == Fold::Sum { x } else { self.without_masks(x, axis, fold.results()) };
         match fold {
             Fold::Sum => self.linear([x], |this, [x]| match runs_over_pixels(&x, axis) {
                 true => this.as_pool(x, axis, Self::sum_pool),

@@ -182,12 +182,13 @@ impl Rule {
     }
 }
 
-/// Whether the first rounding finds this value exactly on a boundary.
+/// Whether the first rounding finds this value exactly on a boundary, and not by float64 rounding.
 fn is_tie(steps: &[Step], mut value: f64) -> bool {
     for step in steps {
         match step {
             Step::Round(_) => return (2.0 * value).fract() == 0.0,
             Step::Count(thresholds) => return thresholds.contains(&value),
+            &Step::Div(by) if (value / by).mul_add(by, -value) != 0.0 => return false,
             _ => value = step.apply(value),
         }
     }

@@ -20,6 +20,7 @@ mod layout;
 mod level;
 mod line;
 mod lookahead;
+mod masks;
 mod output;
 mod pools;
 mod quantise;

@@ -136,9 +136,15 @@ impl Translation<'_> {
             ));
         }
         let (precision, order) = (Precision::of(x.shape[axis]), x.arrival_order(axis));
-        let x = x.picked(axis, &order)?;
+        let x = self.without_masks(x, axis, 1).picked(axis, &order)?;
         let lanes = self.lanes(&x, axis);
         let (logits, line) = self.comparable(&x, &lanes)?;
+        if self.moved > 1.0 {
+            return Err(Diagnostic::new(
+                "its logits span too wide a range to be compared on one grid",
+                "leave some entry of each list unmasked, or put a quantiser before the softmax",
+            ));
+        }
 
         let peak = self.append_core(&x.sources, Op::Fold(Fold::Greatest(1)), &[logits])?;
         let peak = self.changed_alike(peak, (-1, 0))?;

@@ -1,5 +1,6 @@
 //! Functions of one element.
 
+use super::arithmetic::check_exact;
 use super::broadcast::{pointwise, steps};
 use super::logic::Relation;
 use super::numeric;
@@ -7,6 +8,7 @@ use crate::Diagnostic;
 use crate::onnx::attributes::{Attributes, unsupported};
 use crate::onnx::value::{Imported, Value};
 use crate::scalar::{Combine, Curve, Step, activation};
+use crate::source::Op;
 
 /// The attribute of each of an activation's parameters, and its default.
 type Parameters = &'static [(&'static str, f32)];
@@ -72,6 +74,9 @@ pub fn apply(mut node: Attributes, name: &str) -> Imported {
 fn unary(node: Attributes, formula: Vec<Step>) -> Imported {
     let call = node.finish()?;
     let x = call.value(0)?;
+    if x.is_computed() && call.node.op_type == "Neg" {
+        check_exact(x.data_type(), false)?;
+    }
     steps(call, &x, formula)
 }
 
@@ -79,7 +84,14 @@ pub fn curve(node: Attributes, curve: Curve) -> Imported {
     let call = node.finish()?;
     match call.value(0)? {
         Value::Constant(x) => numeric::unary(&x, |x| numeric::strictly(curve, x)),
-        x => steps(call, &x, vec![Step::Curve(curve)]),
+        x @ Value::Stream(id, data_type) => {
+            check_exact(data_type, false)?;
+            // A softmax's small results have too few bits for their logarithm.
+            if let (Curve::Log, (&Op::Softmax(axis), logits)) = (curve, call.producer(id)) {
+                return call.build(&x, |composer, _| composer.log_softmax(logits[0], axis));
+            }
+            steps(call, &x, vec![Step::Curve(curve)])
+        }
     }
 }
 

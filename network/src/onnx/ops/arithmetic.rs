@@ -12,7 +12,9 @@ use crate::source::compose::Join;
 
 pub fn binary(node: Attributes, operation: Join) -> Imported {
     let call = node.finish()?;
-    let (a, b) = (call.value(0)?, call.value(1)?);
+    let may_mask = operation == Join::Add && (call.is_computed(0) || call.is_computed(1));
+    let mut read = |index| if may_mask { call.masking(index) } else { call.value(index) };
+    let (a, b) = (read(0)?, read(1)?);
     if let Some(Value::Stream(_, data_type)) = [&a, &b].into_iter().find(|x| x.is_computed()) {
         check_exact(*data_type, operation == Join::Div)?;
     }

@@ -8,20 +8,23 @@ use super::{axes_or_all, axis, invalid};
 use crate::limits;
 use crate::onnx::attributes::{Attributes, missing, unsupported};
 use crate::onnx::call::Call;
-use crate::onnx::constant::sizes;
+use crate::onnx::constant::{Constant, sizes};
 use crate::onnx::value::{Imported, Value};
 use crate::scalar::Step;
 use crate::source::Op;
 use crate::source::compose::Fill;
 
-/// These entries of an axis. Of a constant, there may be none.
+/// These entries of an axis. With none, the result is a constant.
 fn take(call: &mut Call, x: &Value, axis: usize, indices: Vec<usize>) -> Imported {
-    let Value::Constant(constant) = x else {
-        return call.build(x, |composer, x| composer.take(x, axis, indices));
-    };
-    let mut shape = constant.shape().to_vec();
+    let mut shape = call.shape(x);
     shape[axis] = indices.len();
     limits::elements(&shape)?;
+    let Value::Constant(constant) = x else {
+        if indices.is_empty() {
+            return Ok(Value::Constant(Constant::new(ArrayD::zeros(shape), x.data_type())));
+        }
+        return call.build(x, |composer, x| composer.take(x, axis, indices));
+    };
     Ok(Value::Constant(constant.rearranged(constant.values.select(Axis(axis), &indices))))
 }
 
@@ -197,7 +200,11 @@ pub fn pad(mut node: Attributes) -> Imported {
     let (stated, value) = (node.ints("pads")?, node.float("value")?);
     let call = node.finish()?;
     let stated = call.ints(1, stated)?.ok_or_else(|| missing("pads"))?;
-    let value = if call.has(2) { call.scalar(2)? } else { value.unwrap_or(0.0) };
+    let value = match call.has(2).then(|| call.masking(2)).transpose()? {
+        Some(Value::Constant(x)) if x.values.len() == 1 => x.values.sum(),
+        Some(_) => return Err(invalid("its value is not one constant").into()),
+        None => value.unwrap_or(0.0).max(f32::MIN.into()),
+    };
     let (listed, x) = (call.ints(3, None)?, call.value(0)?);
     let rank = call.shape(&x).len();
     let listed = axes_or_all(listed, rank)?;

@@ -3,7 +3,6 @@
 use super::arithmetic::join;
 use super::broadcast::{functions, pointwise, steps, zip};
 use super::numeric;
-use crate::Format;
 use crate::integer::Range;
 use crate::onnx::attributes::{Attributes, missing, unsupported};
 use crate::onnx::call::Call;
@@ -11,8 +10,9 @@ use crate::onnx::constant::Constant;
 use crate::onnx::proto::DataType;
 use crate::onnx::value::{Imported, Value};
 use crate::scalar::{self, Combine, Rounding, Step};
-use crate::source::compose::Join;
+use crate::source::compose::{Join, MASKED};
 use crate::source::{Op, Quantiser};
+use crate::{Diagnostic, Format};
 
 const NOT: [Step; 2] = [Step::Mul(-1.0), Step::Add(1.0)];
 
@@ -103,7 +103,17 @@ pub fn select(node: Attributes) -> Imported {
         let chosen = zip([condition.view(), a.view(), b.view()], choose)?;
         return Ok(Value::Constant(Constant::new(chosen, a.data_type)));
     }
-    let (condition, a, b) = (call.value(0)?, call.value(1)?, call.value(2)?);
+    let (condition, a, b) = (call.value(0)?, call.masking(1)?, call.masking(2)?);
+    let masks =
+        |x: &Value| matches!(x, Value::Constant(x) if x.values.iter().any(|&x| x <= MASKED));
+    if condition.is_computed() && (masks(&a) || masks(&b)) {
+        return Err(Diagnostic::new(
+            "a computed condition chooses a huge negative constant, which no codes can hold beside \
+             the other values",
+            "mask with a constant near the values, such as -30 before a softmax",
+        )
+        .into());
+    }
     let data_type = a.data_type();
     let condition = condition.typed(data_type);
     let first = call.part("then", |call| join(call, Join::Mul, &condition, &a))?;
@@ -134,11 +144,6 @@ fn finish_cast<'c, 'm>(mut node: Attributes<'c, 'm>) -> Imported<&'c mut Call<'m
 fn convert(call: &mut Call, to: DataType) -> Imported {
     let x = call.unchecked(0)?;
     let from = x.data_type();
-    // A computed int64 tensor holds places or labels, for which 32 bits are enough.
-    let codes = |data_type: DataType| match data_type {
-        DataType::Uint64 => Range::of_width(32, false),
-        _ => data_type.range().unwrap_or(Range::of_width(32, true)),
-    };
     let converted = match &x {
         _ if from == to => x,
         // The specification does not say how such a cast rounds or saturates.
@@ -151,18 +156,27 @@ fn convert(call: &mut Call, to: DataType) -> Imported {
         _ if to == DataType::Bool => {
             steps(call, &x, [Relation::Equal.to(0.0), NOT.to_vec()].concat())?
         }
-        _ if from.is_float() => {
-            // ONNX leaves the result open for a value that the type does not hold.
-            let Range { min, max } = codes(to);
-            let limited = [Step::AtLeast(min as f64), Step::AtMost(max as f64)];
-            let encode = [&limited[..], &[Step::Round(Rounding::TowardZero)]].concat();
-            let (encode, decode) =
-                (functions([], |[]| encode.clone())?, functions([], |[]| vec![])?);
-            let format = Some(Format::Integer(codes(to)));
-            call.apply(Op::Quantise(Quantiser { encode, decode, format }), &x)?
-        }
+        _ if from.is_float() => truncated(call, &x, to)?,
         _ if to == DataType::Int64 || codes(to).covers(codes(from)) => x,
         _ => return Err(unsupported("to", to, &format!("a type that holds every {from:?}")).into()),
     };
     Ok(converted.typed(to))
+}
+
+/// A computed int64 tensor holds places or labels, for which 32 bits are enough.
+fn codes(data_type: DataType) -> Range {
+    match data_type {
+        DataType::Uint64 => Range::of_width(32, false),
+        _ => data_type.range().unwrap_or(Range::of_width(32, true)),
+    }
+}
+
+/// Onto an integer type. ONNX leaves the result open for a value that the type does not hold.
+pub fn truncated(call: &mut Call, x: &Value, to: DataType) -> Imported {
+    let Range { min, max } = codes(to);
+    let limited = [Step::AtLeast(min as f64), Step::AtMost(max as f64)];
+    let encode = [&limited[..], &[Step::Round(Rounding::TowardZero)]].concat();
+    let (encode, decode) = (functions([], |[]| encode.clone())?, functions([], |[]| vec![])?);
+    let format = Some(Format::Integer(codes(to)));
+    Ok(call.apply(Op::Quantise(Quantiser { encode, decode, format }), x)?.typed(to))
 }

@@ -6,14 +6,14 @@ use super::arithmetic::join;
 use super::broadcast::{pointwise, steps};
 use super::{axis, invalid};
 use crate::Diagnostic;
-use crate::onnx::attributes::{Attributes, missing};
+use crate::onnx::attributes::{Attributes, missing, unsupported};
 use crate::onnx::call::Call;
 use crate::onnx::constant::Constant;
 use crate::onnx::proto::DataType;
 use crate::onnx::value::{Imported, Value};
 use crate::scalar::{Curve, Step};
 use crate::source::Op;
-use crate::source::compose::{Join, along};
+use crate::source::compose::{Join, Reduction, along};
 
 fn epsilon(node: &mut Attributes) -> Result<f64, Diagnostic> {
     Ok(node.float("epsilon")?.unwrap_or(1e-5_f32.into()))
@@ -116,6 +116,26 @@ pub fn layer(mut node: Attributes, centres: bool) -> Imported {
         }
     })?;
     pointwise(call, &x, [scale.view(), bias.view()], scale_and_shift)
+}
+
+pub fn by_norm(mut node: Attributes) -> Imported {
+    let (stated, order) = (node.int("axis")?.unwrap_or(-1), node.int("p")?.unwrap_or(2));
+    let (term, root) = match order {
+        1 => (Curve::Abs, Curve::RECIPROCAL),
+        2 => (Curve::Power(2.0), Curve::Power(-0.5)),
+        _ => return Err(unsupported("p", order, "1 or 2").into()),
+    };
+    let call = node.finish()?;
+    let x = call.value(0)?;
+    let axis = axis(stated, call.shape(&x).len())?;
+    call.build(&x, |composer, x| {
+        let terms = composer.part("terms").steps(x, vec![Step::Curve(term)])?;
+        let sum = composer.part("sum").reduce(terms, &[axis], Reduction::Sum)?;
+        // A vector of zeros stays so.
+        let gain =
+            composer.part("gain").steps(sum, vec![Step::AtLeast(1e-24), Step::Curve(root)])?;
+        composer.join(Join::Mul, x, gain)
+    })
 }
 
 fn scale_and_shift([scale, bias]: [f64; 2]) -> Vec<Step> {

@@ -46,6 +46,13 @@ fn layer(mut node: Attributes, kind: Kind, gates: usize, defaults: &[&str]) -> I
     let (x, data_type) = call.stream(0)?;
     let x = call.composer().transpose(x, if batch_first { &[0, 1, 2] } else { &[1, 0, 2] })?;
     let [batch, steps, features] = call.composer().shape(x)[..] else { unreachable!("three axes") };
+    if steps == 1 && call.assumed_batch && !call.is_computed(5) {
+        return Err(Diagnostic::new(
+            "its sequence has one step, so the input's open first axis may be time and not a batch",
+            "give the input's whole shape with --input-shape, with the number of steps",
+        )
+        .into());
+    }
     let (count, hidden) = (directions.len(), state.shape().last().copied().unwrap_or(0));
     let suit = input.shape() == [count, gates * hidden, features]
         && state.shape() == [count, gates * hidden, hidden];

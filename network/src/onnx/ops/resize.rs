@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{axes_or_all, invalid};
+use super::{axes_or_all, invalid, logic};
 use crate::onnx::attributes::{Attributes, missing};
 use crate::onnx::call::Call;
 use crate::onnx::constant::sizes;
-use crate::onnx::value::Imported;
+use crate::onnx::value::{Imported, Value};
 use crate::source::NodeId;
 use crate::source::compose::{
     BlockOrder, Composed, Composer, Coordinates, Interpolation, Nearest, Stretch,
@@ -79,7 +79,18 @@ pub fn resize(mut node: Attributes) -> Imported {
     });
     let stretches = by_scale.chain(by_size).collect_vec();
     let coordinates = coordinates.unwrap_or(Coordinates::HalfPixel);
-    call.build(&x, |composer, x| composer.resize(x, &stretches, coordinates, interpolation))
+    let y =
+        call.build(&x, |composer, x| composer.resize(x, &stretches, coordinates, interpolation));
+    stored(call, y?, interpolation)
+}
+
+/// onnxruntime truncates what it interpolates between integers, as in its QOperator models.
+fn stored(call: &mut Call, y: Value, interpolation: Interpolation) -> Imported {
+    let is_whole = matches!(interpolation, Interpolation::Nearest(_));
+    match y {
+        Value::Stream(_, to) if !to.is_float() && !is_whole => logic::truncated(call, &y, to),
+        _ => Ok(y),
+    }
 }
 
 /// `Upsample`, and `Resize` in opset 10.
@@ -100,12 +111,13 @@ pub fn upsample(mut node: Attributes) -> Imported {
     } else {
         Interpolation::Nearest(Nearest::Floor)
     };
-    call.build(&x, |composer, x| {
+    let y = call.build(&x, |composer, x| {
         // The specification is silent, and onnxruntime rounds up where an axis shrinks.
         let upwards = Interpolation::Nearest(Nearest::Ceil);
         let x = composer.resize(x, &shrunk, Coordinates::Asymmetric, upwards)?;
         composer.resize(x, &grown, Coordinates::Asymmetric, interpolation)
-    })
+    });
+    stored(call, y?, interpolation)
 }
 
 fn scales(call: &mut Call, index: usize) -> Imported<Vec<f64>> {

@@ -71,6 +71,7 @@ pub const STANDARD: &[(&str, Import)] = &[
     ("LessOrEqual", |node| logic::compare(node, Relation::LessOrEqual)),
     ("Log", |node| curve(node, Curve::Log)),
     ("LogSoftmax", |node| reductions::softmax(node, true)),
+    ("LpNormalization", normalisation::by_norm),
     ("MatMul", linear::matmul),
     ("MatMulInteger", qoperators::matmul_integer),
     ("Max", |node| arithmetic::variadic(node, Join::Max)),

@@ -23,6 +23,9 @@ use super::{Functions, Network, NodeId, Op};
 use crate::Diagnostic;
 use crate::scalar::{self, Step};
 
+/// A constant this low is a mask: it stands for minus infinity.
+pub const MASKED: f64 = -1e8;
+
 pub type Composed = Result<NodeId, Diagnostic>;
 
 /// Appends the parts of one node of a model. A step that would change nothing appends nothing.
