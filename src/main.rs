@@ -60,7 +60,7 @@ fn main() -> ExitCode {
             let message = error.to_string();
             let cause = message.trim_start_matches("error: ").split("\n\n").next();
             let fault = Diagnostic::new(cause.unwrap_or_default(), "see --help");
-            Answer::from(Diagnostics::from(fault)).print(true);
+            let _ = Answer::from(Diagnostics::from(fault)).print(true);
             return ExitCode::from(2);
         }
         Err(error) => error.exit(),
@@ -94,12 +94,15 @@ fn execute(command: Command, observer: Observer) -> flow::Result<Answer> {
         Command::Run(run) => {
             let (source, options) = (run.source.clone(), run.options()?);
             let ran = flow::run(source.as_deref(), &options, observer)?;
-            let mut json = json!({ "samples": ran.outputs.samples(), "expected": ran.expected, "link": ran.traffic });
+            let mut json = json!({ "samples": ran.outputs.samples(), "expected": ran.expected, "link": ran.traffic, "saturated": ran.saturated });
             if options.output.is_some() || ran.expected.is_some() {
                 return Ok(Answer::new(text::ran(&ran, &options), json));
             }
             json["outputs"] = json!(ran.outputs);
-            Answer::new(text::outputs(&ran.outputs) + &text::traffic(&ran), json)
+            Answer::new(
+                text::outputs(&ran.outputs) + &text::traffic(&ran) + &text::saturation(&ran),
+                json,
+            )
         }
         Command::Eval(eval) => {
             let (project, options) = eval.options()?;

@@ -29,7 +29,7 @@ pub use design::{Design, Platform, Report};
 pub use emit::{Emitted, emit, emit_graph};
 pub use eval::{ClassScores, EvalOptions, Evaluation, Group, Scores, Scoresheet, evaluate};
 pub use inspect::{Inspection, dump, inspect, stages};
-pub use model::Fidelity;
+pub use model::{Fidelity, Widened};
 pub use options::{Budget, CustomLayer, InputShapes, Options, find_board};
 pub use program::{ProgramOptions, program};
 pub use run::{Ran, RunOptions, run};

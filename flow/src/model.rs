@@ -2,12 +2,17 @@
 
 use itertools::Itertools;
 use network::integer::{Graph, Reference};
-use network::quantise::{self, Pruned, Quantised, Settings, TensorError, Width};
+use network::quantise::{self, Bits, Pruned, Quantised, Settings, TensorError, Width};
 use network::samples::{self, Samples, Tensor};
-use network::{ImportSettings, Network};
+use network::{Diagnostic, ImportSettings, Network};
 use serde::Serialize;
 
 use crate::{Observer, Options, Outputs, Result, refuse, values};
+
+/// An RMS error past this share, on that many samples, makes the default bits give way to these.
+const UNSOUND: f64 = 0.1;
+const SOUNDED: usize = 64;
+const WIDER: [u32; 2] = [12, Bits::WIDEST];
 
 /// A model as its file has it, with the ends that the options give it.
 pub struct Source {
@@ -21,6 +26,15 @@ pub struct Model {
     pub source: Source,
     pub quantised: Quantised,
     pub graph: Graph,
+    widened: Option<Widened>,
+}
+
+/// Why a model has more than the default bits.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Widened {
+    /// The RMS error that the default gave.
+    pub from_error: f64,
+    pub bits: u32,
 }
 
 /// How near the integer reference comes to the source model.
@@ -37,6 +51,7 @@ pub struct Fidelity {
     pub bound: Option<f64>,
     pub widths: Vec<Width>,
     pub pruned: Vec<Pruned>,
+    pub widened: Option<Widened>,
 }
 
 pub fn tensors(network: &Network) -> Vec<Tensor<'_>> {
@@ -115,16 +130,62 @@ fn layers_named(network: &Network, key: &str) -> Result<Vec<String>> {
 
 impl Model {
     pub fn compile(options: &Options, observer: Observer) -> Result<Self> {
-        let lowered = |source: Source| {
-            let (quantised, graph) = source.quantise(observer)?;
-            Result::Ok(Self { source, quantised, graph: graph? })
+        let model = Self::lowered(Source::read(options, observer)?, observer)?;
+        match options.max_error {
+            Some(limit) => model.within(limit, observer),
+            None if options.bits.is_some() || options.prune.is_some() => Ok(model),
+            None => model.sound(observer),
+        }
+    }
+
+    fn lowered(source: Source, observer: Observer) -> Result<Self> {
+        let (quantised, graph) = source.quantise(observer)?;
+        Ok(Self { source, quantised, graph: graph?, widened: None })
+    }
+
+    /// The default bits do not suit every model, and a user who chose nothing gets no wrong design.
+    fn sound(mut self, observer: Observer) -> Result<Self> {
+        let Some(first) = self.worst_output()?.filter(|output| output.rms > UNSOUND) else {
+            return Ok(self);
         };
-        let mut model = lowered(Source::read(options, observer)?)?;
-        let Some(limit) = options.max_error else { return Ok(model) };
+        let mut last = first.clone();
+        for bits in WIDER {
+            self.source.settings.bits = Some(Bits::both(bits));
+            let widened = Some(Widened { from_error: first.rms, bits });
+            self = Self { widened, ..Self::lowered(self.source, observer)? };
+            match self.worst_output()?.filter(|output| output.rms > UNSOUND) {
+                Some(output) => last = output,
+                None => return Ok(self),
+            }
+        }
+        let cause = format!(
+            "even at {} bits its RMS error is {:.0}% of its values",
+            Bits::WIDEST,
+            100.0 * last.rms
+        );
+        let help = "check that the samples are scaled as in training; end the model before a steep \
+                    function with --outputs; or pass --bits to accept the error";
+        Err(Diagnostic::new(cause, help).at(&last.name).into())
+    }
+
+    /// On a few samples, if anything was quantised.
+    fn worst_output(&self) -> Result<Option<TensorError>> {
+        let samples = self.source.samples.as_ref().filter(|_| !self.quantised.widths.is_empty());
+        let Some(all) = samples else { return Ok(None) };
+        let few = samples::thinned(&quantise::affordable(&self.source.network, all), SOUNDED);
+        Ok(self.errors(&few)?.into_iter().max_by(|a, b| a.rms.total_cmp(&b.rms)))
+    }
+
+    fn errors(&self, samples: &Samples) -> Result<Vec<TensorError>> {
+        let (source, found) = (&self.source.network, self.run(samples)?.values);
+        Ok(quantise::output_errors(source, &source.evaluate_all(samples), &found))
+    }
+
+    fn within(mut self, limit: f64, observer: Observer) -> Result<Self> {
         // The search does not see what lowering rounds, such as a softmax. At last, it is asked for
         // the impossible, and so gives its widest.
         let mut stricter = [limit / 2.0, f64::MIN_POSITIVE].into_iter();
-        while let Some(error) = model.fidelity(observer)?.error.filter(|&error| error > limit) {
+        while let Some(error) = self.fidelity(observer)?.error.filter(|&error| error > limit) {
             let Some(aim) = stricter.next() else {
                 return refuse(
                     format!(
@@ -133,10 +194,10 @@ impl Model {
                     "raise --max-error; or prune less, or lift the limits that `bits` sets",
                 );
             };
-            model.source.settings.max_error = Some(aim);
-            model = lowered(model.source)?;
+            self.source.settings.max_error = Some(aim);
+            self = Self::lowered(self.source, observer)?;
         }
-        Ok(model)
+        Ok(self)
     }
 
     /// What the integer reference makes of samples.
@@ -153,11 +214,7 @@ impl Model {
             observer("measuring the error".into());
             let some = quantise::affordable(source, all);
             samples = some[0].nrows();
-            outputs = quantise::output_errors(
-                source,
-                &source.evaluate_all(&some),
-                &self.run(&some)?.values,
-            );
+            outputs = self.errors(&some)?;
         }
         let bound = Some(lowering::error_bound(network)).filter(|&bound| bound > 0.0);
         Ok(Fidelity {
@@ -168,6 +225,7 @@ impl Model {
             bound,
             widths: widths.clone(),
             pruned: pruned.clone(),
+            widened: self.widened,
         })
     }
 }

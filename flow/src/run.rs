@@ -37,6 +37,8 @@ pub struct Ran {
     pub outputs: Outputs,
     pub expected: Option<Agreement>,
     pub traffic: Option<Traffic>,
+    /// The inputs whose samples lie far outside their range.
+    pub saturated: Vec<String>,
 }
 
 /// Runs a design folder, or else whatever `Options::locate` makes of `source`.
@@ -56,7 +58,10 @@ pub fn run(source: Option<&Path>, options: &RunOptions, observer: Observer) -> R
             &Model::compile(&options.model.clone().or(Options::locate(source)?), observer)?.graph
         }
     };
-    let frames = values::encode(graph, &values::read_inputs(graph, &options.input)?)?;
+    let samples = values::read_inputs(graph, &options.input)?;
+    let (frames, saturated) =
+        (values::encode(graph, &samples)?, values::saturated(graph, &samples));
+    drop(samples);
     let expect = options.expect.as_deref();
     let expected = expect.map(|path| Expected::read(graph, path, frames.len())).transpose()?;
     let tensors = values::tensors(&graph.output_ports());
@@ -99,5 +104,5 @@ pub fn run(source: Option<&Path>, options: &RunOptions, observer: Observer) -> R
     }
     let expected =
         expected.map(|expected| expected.check(&outputs, options.tolerance)).transpose()?;
-    Ok(Ran { outputs, expected, traffic })
+    Ok(Ran { outputs, expected, traffic, saturated })
 }

@@ -15,6 +15,8 @@ use crate::{Result, refuse};
 /// As a share of the largest expected magnitude: other runtimes sum in float32.
 const FLOAT32_NOISE: f64 = 2e-5;
 
+const SATURATED: f64 = 0.05;
+
 /// The codes of every input, or of every output.
 pub type Frame = Vec<Codes>;
 
@@ -44,6 +46,16 @@ pub fn encode(graph: &Graph, samples: &Samples) -> Result<Vec<Frame>> {
             .collect()
     };
     Ok((0..count).map(frame).collect())
+}
+
+/// The inputs of which a large share saturates by far, as when samples are scaled otherwise than
+/// in training. An input of a few codes is a comparison, and is meant to.
+pub fn saturated(graph: &Graph, samples: &Samples) -> Vec<String> {
+    let inputs = graph.input_ports().into_iter().zip(samples).filter(|((port, range), rows)| {
+        let outside: usize = rows.rows().into_iter().map(|x| port.far_outside(x, *range)).sum();
+        range.width() > 2 && outside as f64 > SATURATED * rows.len() as f64
+    });
+    inputs.map(|((port, _), _)| port.name.clone()).collect()
 }
 
 /// Of equal values the first wins, as in NumPy.

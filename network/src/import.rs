@@ -89,6 +89,16 @@ pub(crate) fn chosen_outputs<'w, 'k, T>(
 }
 
 impl ImportSettings {
+    /// The last step of every importer.
+    pub(crate) fn finish(&self, network: Network) -> Result<Network, Diagnostic> {
+        let network = network.tidy();
+        let network =
+            if self.outputs.is_empty() { network } else { network.without_unread_inputs() };
+        let network = network.with_batch_of_one();
+        network.verify()?;
+        Ok(network)
+    }
+
     /// Refuses a shape that is meant for none of these inputs.
     pub(crate) fn check_input_names(&self, inputs: &[&str]) -> Result<(), Diagnostic> {
         let is_known = |name: &str| inputs.contains(&name) || name.is_empty() && inputs.len() == 1;

@@ -214,7 +214,7 @@ pub struct Eval {
     /// The output to score [default: the only one with as many classes as the labels]
     #[arg(long, value_name = "NAME")]
     score: Option<String>,
-    /// A lone score above this means class 1 [default: 0.5]
+    /// A lone score above this means class 1 [default: 0.5 for a probability, 0 for a logit]
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     threshold: Option<f64>,
     /// Also simulate the Verilog on every sample; without a board, that for a zcu102

@@ -1,6 +1,6 @@
 //! What quantisation cost: the measured error, and the scores on labelled samples.
 
-use flow::{Evaluation, Fidelity, Scores, Scoresheet};
+use flow::{Evaluation, Fidelity, Scores, Scoresheet, Widened};
 use itertools::Itertools;
 use primitives::counted;
 
@@ -13,7 +13,7 @@ const PAGE_WIDTH: usize = 160;
 const FEW_SAMPLES: usize = 32;
 
 pub fn fidelity(fidelity: &Fidelity) -> String {
-    let Fidelity { exact, samples, outputs, bound, widths, pruned, .. } = fidelity;
+    let Fidelity { exact, samples, outputs, bound, widths, pruned, widened, .. } = fidelity;
     let mut lines = Vec::new();
     if !widths.is_empty() {
         let rows = widths.iter().map(|width| {
@@ -28,8 +28,14 @@ pub fn fidelity(fidelity: &Fidelity) -> String {
         });
         lines.push(table(&["quantised", ">weight bits", ">input bits", ""], rows));
     }
+    lines.extend(widened.map(|Widened { from_error, bits }| {
+        let error = percent(from_error);
+        format!(
+            "widened to {bits} bits, since the default gave an RMS error of {error}; --bits decides"
+        )
+    }));
     lines.extend(outputs.iter().map(|output| {
-        let (error, on) = (percent(output.error), counted(*samples, "sample"));
+        let (error, on) = (percent(output.error), counted(*samples, "calibration sample"));
         match output.holds_labels {
             true => {
                 format!(
@@ -38,7 +44,7 @@ pub fn fidelity(fidelity: &Fidelity) -> String {
                 )
             }
             false => format!(
-                "measured error: at most {error} of the largest value of {:?}, on {on}",
+                "measured error: up to {error} of the largest value of {:?}, on {on}",
                 output.name
             ),
         }
@@ -66,8 +72,9 @@ fn percent(share: f64) -> String {
 
 pub fn evaluation(evaluation: &Evaluation) -> String {
     let Evaluation { samples, output, classes, models, groups, group_by, layers, .. } = evaluation;
+    let cut = evaluation.threshold.map(|threshold| format!(", as class 1 above {threshold}"));
     let mut parts = vec![
-        format!("{} scored on {}\n", output, counted(*samples, "sample")),
+        format!("{output} scored on {}{}\n", counted(*samples, "sample"), cut.unwrap_or_default()),
         side_by_side(models),
     ];
     if classes.len() <= SHOWN_CLASSES {

@@ -117,7 +117,17 @@ pub fn outputs(outputs: &Outputs) -> String {
 pub fn ran(ran: &Ran, options: &RunOptions) -> String {
     let written = options.output.iter().map(|path| format!("wrote {}\n", path.display())).join("");
     let samples = counted(ran.outputs.samples(), "sample");
-    format!("ran {samples}\n{}{written}{}", traffic(ran), agreement(ran.expected))
+    let (traffic, saturation) = (traffic(ran), saturation(ran));
+    format!("ran {samples}\n{traffic}{saturation}{written}{}", agreement(ran.expected))
+}
+
+pub fn saturation(ran: &Ran) -> String {
+    let line = |input| {
+        format!(
+            "many values of {input:?} lie far outside its range: are they scaled as in training?\n"
+        )
+    };
+    ran.saturated.iter().map(line).collect()
 }
 
 pub fn traffic(ran: &Ran) -> String {

@@ -104,3 +104,29 @@ fn what_cannot_be_scored_is_refused_with_the_cause() {
         assert!(errors.contains(cause), "{errors}");
     }
 }
+
+#[test]
+fn a_header_from_numpy_and_a_column_of_row_numbers_change_nothing() {
+    let project = classifier();
+    let rows = SAMPLES.lines().skip(1).map(|row| row.split_once(',').unwrap().1);
+    let rows = rows.enumerate().map(|(n, row)| format!("{n},{row}\n")).join("");
+    project.write("saved.csv", format!("# Id,species,a,b,c\n{rows}"));
+    let answer = project.json("eval --calibrate saved.csv --input saved.csv --labels species", 0);
+    assert_eq!(answer["models"], project.json("eval --input test.csv", 0)["models"]);
+}
+
+#[test]
+fn a_lone_score_is_a_probability_a_logit_or_a_question() {
+    let (project, model) = (Project::new(), Model::new());
+    model.input("x", &[1]).op("Mul", &[model.scalar(1.0)]).output("score");
+    project.write("model.onnx", model.to_bytes());
+    let command = "eval model.onnx --calibrate test.csv --input test.csv";
+    for scores in [[0.1, 0.4, 0.6, 0.9], [-3.0, -0.2, 0.2, 3.0], [1.0, 2.0, 7.0, 9.0]] {
+        let rows = scores.iter().zip([0, 0, 1, 1]).map(|(x, label)| format!("{x},{label}\n"));
+        project.write("test.csv", format!("x,label\n{}", rows.collect::<String>()));
+        match scores[0] < 1.0 {
+            true => assert_eq!(project.json(command, 0)["models"][0]["accuracy"], 1.0),
+            false => assert!(project.fails(command).contains("pass --threshold")),
+        }
+    }
+}

@@ -4,7 +4,7 @@ use std::fs;
 
 use itertools::Itertools;
 use network::onnx::builder::Model;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
@@ -182,4 +182,37 @@ fn features_that_the_model_standardises_all_count_be_they_whole_or_not() {
         project.write("y.csv", table(&rows.iter().map(result).collect_vec()));
         project.succeeds(&format!("run --calibrate new.csv {CHECK} 0.02"));
     }
+}
+
+/// `x * factor` on one of two features, which then swamps the other until both are joined again.
+fn swamped_project(factor: f32) -> Project {
+    let (project, model) = (Project::new(), Model::new());
+    let x = model.input("x", &[2]);
+    let both = x.op("Concat", &[x.op("Sin", &[]).op("Mul", &[model.scalar(factor)])]);
+    let weights = model.floats(&[4, 1], [0.713, -0.377, 0.21 / factor, 0.13 / factor]);
+    both.with("axis", 1).op("MatMul", &[weights]).output("y");
+    project.write("model.onnx", model.to_bytes());
+    project.write("hdlgen.toml", "model = 'model.onnx'\nboard = 'pynq-z2'\ncalibrate = 'x.csv'\n");
+    project.write("x.csv", table(&uniform(200, 2, 4)));
+    project
+}
+
+#[test]
+fn default_bits_that_would_ruin_a_model_give_way_or_are_refused() {
+    let project = swamped_project(1e3);
+    assert!(project.succeeds("emit").contains("widened to 16 bits"));
+    let error = || project.document("design/report.json")["quantisation"]["error"].as_f64();
+    assert!(error() < Some(0.1), "{:?}", error());
+    assert!(!project.succeeds("emit --bits 8").contains("widened") && error() > Some(0.5));
+
+    let project = swamped_project(1e6);
+    assert!(project.fails("emit").contains("even at 16 bits") && !project.path("design").exists());
+}
+
+#[test]
+fn samples_of_another_scale_are_pointed_out() {
+    let project = float_project();
+    project.write("raw.csv", ["255"; 10].join(","));
+    assert_eq!(project.json("run --input raw.csv", 0)["saturated"], json!(["x"]));
+    assert_eq!(project.json("run --input new.csv", 0)["saturated"], json!([]));
 }

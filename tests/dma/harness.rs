@@ -11,7 +11,7 @@ use ndarray::Array2;
 use network::integer::{Graph, Port, Range, Reference};
 use network::onnx::builder::Model;
 use network::samples::{Format, Samples, Tensor};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tempfile::TempDir;
 

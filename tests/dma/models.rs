@@ -3,7 +3,7 @@
 use flow::Options;
 use lowering::LayerOptions;
 use network::onnx::builder::{Model, Quant, Tensor};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// It would end a string or a comment, or start a trigraph or a template's tag, if it were code.

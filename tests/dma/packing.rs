@@ -6,7 +6,7 @@ use network::integer::{Codes, Port, Range};
 use network::onnx::builder::{Model, Quant};
 use network::samples::Samples;
 use network::scalar::Rounding;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::harness::{Case, random_inputs, repository, rows, run};

@@ -1,7 +1,7 @@
 //! The wrapper and the PYNQ driver in Icarus, which also shows any X on an output.
 
 use network::onnx::builder::{Model, Quant};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 

@@ -178,6 +178,16 @@ def nested(keras: Any) -> Any:
 
 
 @model
+def by_name(keras: Any) -> Any:
+    """A model whose inputs are a list, not in the order of their names, is called with a dictionary."""
+    k = keras.layers
+    q, p = keras.Input((4,), name="q"), keras.Input((4,), name="p")
+    pair = keras.Model([q, p], k.Subtract()([q, k.Dense(4)(p)]))
+    x = keras.Input((4,), name="x")
+    return keras.Model(x, k.ReLU(name="y")(pair({"p": x, "q": k.Dense(4)(x)})))
+
+
+@model
 def transfer(keras: Any) -> Any:
     """A frozen base, a layer that two models share, and a model that ends in a nested one."""
     k = keras.layers

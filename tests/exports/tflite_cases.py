@@ -97,14 +97,18 @@ def functions(x: Any) -> list[Any]:
     ]
 
 
+def norms(x: Any) -> list[Any]:
+    return [tf.math.l2_normalize(x, -1), tf.add_n([x, tf.abs(x), tf.tanh(x)])]
+
+
 # Operators that no Keras layer yields, each on an input of 1 x 4 x 6 x 4.
 FUNCTIONS: dict[str, Callable[[Any], list[Any]]] = {
     function.__name__: function
-    for function in [layouts, arithmetic, interpolation, functions]
+    for function in [layouts, arithmetic, interpolation, functions, norms]
 }
 RECURRENT = ["lstm", "gru", "recurrent", "long_memory"]
-# The converter takes none of these.
-LEFT_OUT = ["labels", "decoder", "distributed", "rare_layers"]
+# The converter takes none of these but the last, which hdlgen takes only in float.
+LEFT_OUT = ["labels", "decoder", "distributed", "rare_layers", "norms"]
 FORWARD = [
     name
     for name in [*keras_models.MODELS, *FUNCTIONS]
@@ -129,6 +133,7 @@ CASES = [
         for name in ["mlp", "unet"]
     ),
     *(f"{kind}_{name}" for kind in ["fixed", "fused"] for name in RECURRENT),
+    "float_norms",
     "swapped_arithmetic",
     "flex_lstm",
     "flex_gru",

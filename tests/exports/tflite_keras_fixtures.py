@@ -18,8 +18,8 @@ FIXTURES = {
     ): """activations autoencoder bilinear channels_first convolutions
         decoder distributed labels merges mlp nested normalisations operators rare_activations rare_layers
         rare_operators recurrent signals softsign squeeze_excite transfer views""",
-    ("keras3", "model.h5"): "mlp nested operators recurrent transfer",
-    ("keras2", "model.keras"): "activations operators rare_operators transfer",
+    ("keras3", "model.h5"): "by_name mlp nested operators recurrent transfer",
+    ("keras2", "model.keras"): "activations by_name operators rare_operators transfer",
     (
         "keras2",
         "model.h5",
@@ -27,7 +27,7 @@ FIXTURES = {
     (
         "float",
         "model.tflite",
-    ): "arithmetic convolutions functions log_softmax normalisations softsign",
+    ): "arithmetic convolutions functions log_softmax normalisations norms softsign",
     (
         "int8",
         "model.tflite",
@@ -35,6 +35,9 @@ FIXTURES = {
         squeeze_excite tcn views""",
     ("ties", "model.tflite"): "convolutions mlp",
     ("near", "model.tflite"): "activations arithmetic merges",
+    ("ratio", "model.tflite"): """abs_int8 conv_2d_int8 conv_2d_uint8 depthwise_conv_2d_uint8
+        fully_connected_int8 fully_connected_uint8 leaky_relu_int8 mul_int8 prelu_int8 quantize_int8
+        relu_int8 transpose_conv_uint8""",
     ("swapped", "model.tflite"): "arithmetic",
     ("older", "model.tflite"): "lstm",
     ("legacy", "model.tflite"): "mlp unet",

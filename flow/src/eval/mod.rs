@@ -34,7 +34,7 @@ pub struct EvalOptions {
     pub group_by: Option<String>,
     /// The output that is scored.
     pub score: Option<String>,
-    /// A lone score above this means class 1. The default is 0.5.
+    /// A lone score above this means class 1. The default is 0.5 for a probability, and 0 for a logit.
     pub threshold: Option<f64>,
     pub rtl: bool,
     pub simulator: Option<Simulator>,
@@ -46,6 +46,8 @@ pub struct Evaluation {
     /// The one that was scored.
     pub output: String,
     pub classes: Vec<String>,
+    /// Above which a lone score meant class 1.
+    pub threshold: Option<f64>,
     /// The source, the integer model and perhaps the RTL.
     pub models: Vec<Scoresheet>,
     pub group_by: Option<String>,
@@ -77,11 +79,12 @@ pub fn evaluate(
         Columns { labels: options.labels.as_deref(), groups: options.group_by.as_deref() };
     let Labelled { samples, labels, groups } =
         samples::read_labelled(&options.input, &model::tensors(source), columns)?;
-    let task = Task::new(source, &labels, options)?;
+
     let groups = groups.map(grouped).transpose()?.unwrap_or_default();
 
     observer("running the source model".into());
     let expected = source.evaluate_all(&samples);
+    let task = Task::new(source, &expected, &labels, options)?;
     observer("running the integer model".into());
     let integer = model.run(&samples)?.values;
     let rtl =
@@ -117,6 +120,7 @@ pub fn evaluate(
         samples: task.truths.len(),
         output: outputs[task.output].name.clone(),
         classes: task.classes.clone(),
+        threshold: task.threshold,
         models: score(&(0..task.truths.len()).collect_vec()),
         group_by: options.group_by.clone(),
         groups: groups.into_iter().map(group).collect(),

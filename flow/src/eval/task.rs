@@ -1,7 +1,7 @@
 //! Which output classifies, and what its values and the labels say of each sample's class.
 
 use itertools::Itertools;
-use ndarray::ArrayView1;
+use ndarray::{Array2, ArrayView1};
 use network::samples::{Column, Samples};
 use network::source::NodeId;
 use network::{Network, quantise};
@@ -13,7 +13,8 @@ pub struct Task {
     /// Among the model's outputs.
     pub output: usize,
     kind: Kind,
-    threshold: f64,
+    /// For a lone score.
+    pub threshold: Option<f64>,
     pub classes: Vec<String>,
     /// Each sample's class.
     pub truths: Vec<usize>,
@@ -48,7 +49,13 @@ impl Kind {
 }
 
 impl Task {
-    pub fn new(network: &Network, labels: &Column, options: &EvalOptions) -> Result<Self> {
+    /// `results` are the source's.
+    pub fn new(
+        network: &Network,
+        results: &Samples,
+        labels: &Column,
+        options: &EvalOptions,
+    ) -> Result<Self> {
         let (truths, names) = truths(labels, &options.classes)?;
         let one_hot = match labels {
             Column::Numbers(rows) => Some(rows.ncols()).filter(|&width| width > 1),
@@ -81,17 +88,36 @@ impl Task {
         }
         let classes =
             if names.is_empty() { (0..classes).map(|n| n.to_string()).collect() } else { names };
-        Ok(Self { output, kind, threshold: options.threshold.unwrap_or(0.5), classes, truths })
+        let threshold = match (kind, options.threshold) {
+            (Kind::Binary, None) => Some(natural_threshold(&results[output], name)?),
+            (_, given) => given,
+        };
+        Ok(Self { output, kind, threshold, classes, truths })
     }
 
     /// For each sample, the best first.
     pub fn answers(&self, outputs: &Samples) -> Vec<Vec<usize>> {
         let answer = |row: ArrayView1<f64>| match self.kind {
             Kind::Scores(_) => vec![crate::values::argmax(row)],
-            Kind::Binary => vec![usize::from(row[0] > self.threshold)],
+            Kind::Binary => vec![usize::from(Some(row[0]) > self.threshold)],
             Kind::Places(_) => row.iter().map(|place| place.round() as usize).collect(),
         };
         outputs[self.output].rows().into_iter().map(answer).collect()
+    }
+}
+
+/// That of a probability or of a logit, if the scores show which they are.
+fn natural_threshold(scores: &Array2<f64>, name: &str) -> Result<f64> {
+    let (least, greatest) = scores.iter().copied().minmax().into_option().unwrap_or_default();
+    match (least, greatest) {
+        (0.0.., ..=1.0) => Ok(0.5),
+        (..-0.5, 0.0..) => Ok(0.0),
+        _ => refuse(
+            format!(
+                "{name:?} runs from {least:.3} to {greatest:.3}, so it is not clear which scores mean class 1"
+            ),
+            "pass --threshold with the score above which they do, such as 0 for a logit",
+        ),
     }
 }
 
@@ -144,7 +170,11 @@ fn truths(labels: &Column, given: &[String]) -> Result<(Vec<usize>, Vec<String>)
     };
     let rows = match labels {
         Column::Text(cells) if given.is_empty() => {
-            return by_name(cells, cells.iter().unique().sorted().cloned().collect());
+            let numbers: Option<Vec<u32>> = cells.iter().map(|cell| cell.parse().ok()).collect();
+            return match numbers {
+                Some(numbers) => Ok((numbers.into_iter().map(|n| n as usize).collect(), vec![])),
+                None => by_name(cells, cells.iter().unique().sorted().cloned().collect()),
+            };
         }
         Column::Text(cells) => return by_name(cells, given.to_vec()),
         Column::Numbers(rows) => rows,
@@ -162,6 +192,10 @@ fn truths(labels: &Column, given: &[String]) -> Result<(Vec<usize>, Vec<String>)
             1 => refuse(
                 format!("sample {sample} has the label {}, which is no class's number", row[0]),
                 "number the classes from 0, or list the labels in the order of the scores, with --classes",
+            ),
+            _ if row[best] > 1.0 => refuse(
+                format!("the labels have {} columns, and are not one-hot", row.len()),
+                "head the column of labels `label`, or leave the others out",
             ),
             _ if row.iter().filter(|&&value| value == row[best]).count() == 1 => Ok(best),
             _ => refuse(

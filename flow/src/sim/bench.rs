@@ -5,7 +5,7 @@ use lowering::{Probe, StreamPort};
 use minijinja::context;
 use minijinja::value::Serde;
 use network::integer::{Graph, Range, Reference};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::design::{Contents, GENERATOR, Interface};

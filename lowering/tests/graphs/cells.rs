@@ -3,7 +3,7 @@
 use network::integer::{Combine, Range};
 use network::scalar::{Curve, Rounding, Step};
 use network::source::{NodeId, Op, Recurrence};
-use rand::Rng;
+use rand::RngExt;
 
 use super::Builder;
 use super::builder::quantiser;

@@ -7,7 +7,7 @@ use network::integer::{Axis, Fold, Range};
 use network::scalar::{Curve, FixedFactor, Rounding, Step, Table, activation};
 use network::source::{NodeId, Op};
 use network::{Channels, Custom};
-use rand::Rng;
+use rand::RngExt;
 
 use super::builder::quantiser;
 use super::{Builder, Numbers};

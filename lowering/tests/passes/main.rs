@@ -15,7 +15,7 @@ use ndarray::ArrayD;
 use network::Network;
 use network::integer::{Combine, Graph, Op, Reduce, Reference};
 use network::onnx::builder::{Model, Quant, Tensor};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 fn import(model: &Model) -> Network {

@@ -3,7 +3,7 @@
 use itertools::iproduct;
 use network::integer::{Map, Op, Range};
 use network::onnx::builder::{Model, Quant};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::*;
 

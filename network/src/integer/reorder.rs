@@ -39,7 +39,7 @@ pub fn factorise(mut places: Vec<Option<u32>>) -> Vec<Vec<Option<u32>>> {
         let count = places.len();
         let small = (2..=count.isqrt()).filter(|size| count.is_multiple_of(*size)).collect_vec();
         let mut sizes = small.iter().copied().chain(small.iter().rev().map(|size| count / size));
-        let Some((inner, outer)) = sizes.find_map(|size| split(&places, size)) else { break };
+        let Some([inner, outer]) = sizes.find_map(|size| split(&places, size)) else { break };
         axes.push(inner);
         places = outer;
     }
@@ -49,7 +49,7 @@ pub fn factorise(mut places: Vec<Option<u32>>) -> Vec<Vec<Option<u32>>> {
 }
 
 /// The pattern that every run of `size` places repeats, and where each run begins.
-fn split(places: &[Option<u32>], size: usize) -> Option<(Vec<Option<u32>>, Vec<Option<u32>>)> {
+fn split(places: &[Option<u32>], size: usize) -> Option<[Vec<Option<u32>>; 2]> {
     let start = |run: &[Option<u32>]| run.iter().flatten().min().copied();
     let (run, first) = places.chunks(size).find_map(|run| Some((run, start(run)?)))?;
     let inner = run.iter().map(|place| place.map(|place| place - first)).collect_vec();
@@ -61,7 +61,7 @@ fn split(places: &[Option<u32>], size: usize) -> Option<(Vec<Option<u32>>, Vec<O
         }
     });
     let outer = starts.collect::<Option<_>>()?;
-    Some((inner, outer))
+    Some([inner, outer])
 }
 
 #[cfg(test)]

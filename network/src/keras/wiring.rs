@@ -112,8 +112,8 @@ fn argument(value: &Value) -> Argument<'_, Link<'_>> {
 
 /// Keras 3 stores a call's arguments. Keras 2 stores the first, with the named ones in each of its
 /// tensors, and a lone tensor in a list.
-fn arguments(call: &Value) -> Arguments<'_, Link<'_>> {
-    let (positional, named) = match call["args"].as_array() {
+fn arguments<'f>(call: &'f Value, layer: &Layer<'f>) -> Arguments<'f, Link<'f>> {
+    let (mut positional, named): (Vec<_>, _) = match call["args"].as_array() {
         Some(list) => (list.iter().map(argument).collect(), &call["kwargs"]),
         None => {
             let is_leaf = |value: &Value| value[0].is_string();
@@ -127,8 +127,18 @@ fn arguments(call: &Value) -> Arguments<'_, Link<'_>> {
             (vec![argument(if is_lone { &call[0] } else { call })], named)
         }
     };
+    if let (Some(first), Some(inputs)) = (positional.first_mut(), by_input_names(call, layer)) {
+        *first = Argument::List(inputs);
+    }
     let named = named.as_object().into_iter().flatten();
     Arguments { positional, named: named.map(|(name, x)| (name.as_str(), argument(x))).collect() }
+}
+
+/// A model that lists its inputs, and is called with a dictionary, takes each by its name.
+fn by_input_names<'f>(call: &'f Value, model: &Layer<'f>) -> Option<Vec<Argument<'f, Link<'f>>>> {
+    let given = call.pointer("/args/0").unwrap_or(call).as_object()?;
+    let listed = model.config.get("input_layers").filter(|inputs| inputs.is_array())?;
+    argument(listed).tensors().iter().map(|input| given.get(input.layer).map(argument)).collect()
 }
 
 impl<'f> Wiring<'f> {
@@ -137,7 +147,9 @@ impl<'f> Wiring<'f> {
         let mut calls = Vec::new();
         for (place, layer) in model.inner.iter().enumerate() {
             let list = layer.entry["inbound_nodes"].as_array().into_iter().flatten();
-            calls.extend(list.enumerate().map(|(number, call)| (place, number, arguments(call))));
+            calls.extend(
+                list.enumerate().map(|(number, call)| (place, number, arguments(call, layer))),
+            );
         }
         let mut outputs = match &config["output_layers"] {
             Value::Object(map) => map.iter().map(|(key, x)| (Some(key.as_str()), x)).collect(),

@@ -91,7 +91,7 @@ impl<'m> Walk<'m> {
             });
         }
         // Only states leave a recurrence, so whatever reads a later output is refused.
-        let scanned = scanned.while_some();
+        let scanned = scanned.map_while(|at| at);
         results
             .extend(scanned.map(|at| Value::Stream(sequences[at], states[at].first.data_type())));
         Ok(results)

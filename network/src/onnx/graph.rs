@@ -46,11 +46,7 @@ pub fn import(
     if !walk.errors.is_empty() {
         return Err(Diagnostics(walk.errors));
     }
-    let network = walk.network.tidy();
-    let network = if is_cut { network.without_unread_inputs() } else { network };
-    let network = network.with_batch_of_one();
-    network.verify()?;
-    Ok(network)
+    Ok(settings.finish(walk.network)?)
 }
 
 #[derive(Default)]

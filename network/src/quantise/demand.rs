@@ -24,6 +24,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every value is a line")]
 pub enum Form {
     /// An input's values, before any quantiser.
     Reals,

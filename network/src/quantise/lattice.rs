@@ -6,6 +6,7 @@ use itertools::Itertools;
 use ndarray::Array2;
 
 use super::Bits;
+use super::extent::Extent;
 use super::grid::saturate;
 use crate::Format;
 use crate::integer::Range;
@@ -62,8 +63,10 @@ impl Lattice {
         })
     }
 
-    pub fn quantiser(&self, bits: u32) -> Quantiser {
-        let natural = self.ladders.iter().map(|ladder| ladder.natural(bits)).collect_vec();
+    /// `wanted` are the samples' values with their headroom.
+    pub fn quantiser(&self, bits: u32, wanted: Extent) -> Quantiser {
+        let wanted = if self.ladders.len() == 1 { wanted } else { Extent::ZERO };
+        let natural = self.ladders.iter().map(|ladder| ladder.natural(bits, wanted)).collect_vec();
         let codes =
             natural.iter().map(|&(codes, _)| codes).reduce(Range::union).unwrap_or_default();
         let functions = |steps: &dyn Fn(f64, f64) -> Vec<Step>| {
@@ -129,7 +132,7 @@ impl Ladder {
     }
 
     /// All the codes that the source of such samples is likely to have, and the value of code 0.
-    fn natural(self, bits: u32) -> (Range, f64) {
+    fn natural(self, bits: u32, wanted: Extent) -> (Range, f64) {
         let seen = Range::between(0, self.rungs);
         let is_full = |codes: Range| codes == Range::of_width(codes.width(), codes.min < 0);
         // Converters and image formats have even widths.
@@ -143,7 +146,15 @@ impl Ladder {
         let from_zero = from_zero
             .filter(|&codes| codes.width() <= Bits::WIDEST && (is_full(codes) || !is_full(seen)));
         if let Some(codes) = from_zero {
-            return (widened(codes), 0.0);
+            // Samples that come near a power of two may be those of a wider converter.
+            let (mut natural, wanted) = (widened(codes), wanted.times(self.step.recip()));
+            let ends_at_one = (self.step * natural.max as f64 - 1.0).abs() < 1e-6;
+            while !(is_full(codes) || ends_at_one || natural.width() >= Bits::WIDEST)
+                && wanted.magnitude() > (natural.max + 1) as f64
+            {
+                natural = Range::of_width(natural.width() + 1, natural.min < 0);
+            }
+            return (natural, 0.0);
         }
         // The codes that were not seen may lie at either end.
         let top = widened(seen).max;

@@ -3,6 +3,7 @@
 //! The samples pass through the float network once. All choices come from the record of that, so
 //! trying other widths costs little. Only what is missing is added: a model's own codes stay.
 
+mod balance;
 mod bits;
 mod build;
 mod demand;
@@ -156,7 +157,7 @@ fn calibrate(
     care: Care,
 ) -> Result<(Network, Calibration), Diagnostic> {
     let mut profile = observe::observe(&network, samples, care)?;
-    if let Some(balanced) = prepare::balance(&network, &profile)? {
+    if let Some(balanced) = balance::balance(&network, &profile)? {
         network = balanced;
         profile = observe::observe(&network, samples, care)?;
     }

@@ -143,7 +143,8 @@ fn see(event: &Event, sample: usize, [values, patches]: &mut [Picker; 2], holds_
     };
     if let Some(all) = float_weights(event.op).and_then(|_| Patches::new(event.op, event.operand)) {
         let each = all.count() / peaks.len();
-        let is_fitted = |index: &usize| !(holds_out && (sample + index / each) % HELD_OUT == 0);
+        let is_fitted =
+            |index: &usize| !(holds_out && (sample + index / each).is_multiple_of(HELD_OUT));
         for patch in patches.pick(sample, all.count()).filter(is_fitted).map(|it| all.get(it)) {
             seen.columns = patch.len();
             seen.patches.extend(patch);

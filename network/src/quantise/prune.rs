@@ -150,8 +150,8 @@ impl Span {
         let (shape, stride) = (&network[id].shape, self.strides[&id]);
         (0..shape.len()).find_map(|axis| {
             let inner: usize = shape[axis + 1..].iter().product();
-            let holds =
-                stride % inner == 0 && (shape[axis] * inner) % (stride * self.channels) == 0;
+            let holds = stride.is_multiple_of(inner)
+                && (shape[axis] * inner).is_multiple_of(stride * self.channels);
             let channels = (0..shape[axis]).map(|index| index * inner / stride % self.channels);
             holds.then(|| (axis, channels.collect()))
         })

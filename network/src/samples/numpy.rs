@@ -105,11 +105,14 @@ impl<'b> Archive<'b> {
         Ok(contents)
     }
 
-    /// By name. A model's only tensor may also be `x`, the only array, or the only one of its shape.
+    /// By name. A model's only tensor may also be `x` or `x_test`, the only array, or the only one of its shape.
     pub fn tensors(&mut self, tensors: &[Tensor]) -> Result<Vec<ArrayD<f64>>, Diagnostic> {
         let keys = self.keys.clone();
         let position = |wanted: &str| keys.iter().position(|key| key == wanted);
-        let customary = position("x").or(position("X")).or((keys.len() == 1).then_some(0));
+        let named = ["x", "x_test"]
+            .into_iter()
+            .find_map(|name| keys.iter().position(|key| key.eq_ignore_ascii_case(name)));
+        let customary = position("x").or(named).or((keys.len() == 1).then_some(0));
         let arrays = tensors.iter().map(|tensor| {
             if let Some(index) = position(tensor.name).or(customary.filter(|_| tensors.len() == 1))
             {
@@ -117,13 +120,21 @@ impl<'b> Archive<'b> {
             }
             let all =
                 (0..keys.len()).filter_map(|index| read_array(&self.member(index).ok()?).ok());
-            let suited = all.filter(|array| tensors.len() == 1 && rows(array, tensor).is_ok());
-            suited.exactly_one().map_err(|_| {
-                Diagnostic::new(
-                    format!("expected arrays named {}, found {keys:?}", names(tensors)),
-                    "key each array by the name of its tensor in the model",
-                )
-            })
+            let all = all.filter(|_| tensors.len() == 1);
+            let (suited, others): (Vec<_>, Vec<_>) = all.partition(|it| rows(it, tensor).is_ok());
+            // One with the right number of values gets the message about its axes.
+            let is_near = |array: &ArrayD<f64>| {
+                array.shape().iter().skip(1).product::<usize>() == tensor.elements()
+            };
+            let near = others.into_iter().filter(is_near).collect();
+            (if suited.is_empty() { near } else { suited }).into_iter().exactly_one().map_err(
+                |_| {
+                    Diagnostic::new(
+                        format!("expected arrays named {}, found {keys:?}", names(tensors)),
+                        "key each array by the name of its tensor in the model",
+                    )
+                },
+            )
         });
         arrays.collect()
     }

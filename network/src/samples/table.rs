@@ -15,6 +15,9 @@ use crate::Diagnostic;
 const SEPARATORS: [u8; 5] = *b";\t|, ";
 const SURVEYED_LINES: usize = 64;
 
+/// Headings of a column that numbers the rows.
+const INDICES: [&str; 3] = ["id", "index", "unnamed: 0"];
+
 /// What stands for a missing number, besides a spreadsheet's errors such as `#DIV/0!`.
 const GAPS: [&str; 4] = ["na", "n/a", "none", "null"];
 
@@ -165,9 +168,19 @@ impl Table {
         let sides = labels.map(|at| [(0..at).collect_vec(), (at + 1..self.width()).collect()]);
         let side =
             sides.into_iter().flatten().filter(|side| side.len() == elements).exactly_one().ok();
-        let mut choices = [but([labels, groups]), but([labels, None])].into_iter().chain(side);
-        let table = match choices.find(|columns| columns.len() == elements) {
+        let mut features = but([labels, groups]);
+        features.retain(|&column| !self.is_no_feature(column));
+        let choices = [but([labels, groups]), but([labels, None]), features];
+        let table = match choices.into_iter().chain(side).find(|columns| columns.len() == elements)
+        {
             Some(columns) => self.numbers(&columns, self.width())?,
+            None if labels.is_some() && self.width() > elements => {
+                let cause = format!(
+                    "the model takes {elements} values, and there are {} columns beside the labels",
+                    self.width() - 1
+                );
+                return Err(Diagnostic::new(cause, "leave out those that it was not trained on"));
+            }
             None => self.numbers(&[], elements + usize::from(labels.is_some()))?,
         };
         let mut end = 0;
@@ -176,6 +189,13 @@ impl Table {
             table.slice_axis(Axis(1), (end - tensor.elements()..end).into()).to_owned()
         });
         Ok(columns.collect())
+    }
+
+    /// Whether a column numbers the rows, or holds only words.
+    fn is_no_feature(&self, column: usize) -> bool {
+        let is_index = |heading: &String| INDICES.contains(&&*heading.to_lowercase());
+        self.headings.get(column).is_some_and(is_index)
+            || self.rows.iter().all(|row| row.cells.get(column).is_some_and(|it| !is_numeric(it)))
     }
 
     /// Some columns of rows that must all be of this width.
@@ -222,7 +242,12 @@ fn split(text: &str) -> Result<Vec<Row>, Diagnostic> {
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).delimiter(separator);
     let mut rows = Vec::new();
-    for (index, line) in lines().enumerate().filter(|(_, line)| !is_comment(line)) {
+    // NumPy writes a header as a comment.
+    let header = lines().take_while(|line| is_comment(line)).enumerate().last();
+    let header = header.map(|(index, line)| (index, line.trim_start_matches(['#', ' '])));
+    let header = header.filter(|(_, line)| numbers(line) == Some(0));
+    let others = lines().enumerate().filter(|(_, line)| !is_comment(line));
+    for (index, line) in header.into_iter().chain(others) {
         let mut record = csv::StringRecord::new();
         builder
             .from_reader(line.as_bytes())

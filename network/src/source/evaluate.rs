@@ -84,7 +84,7 @@ impl Network {
         for id in self.order() {
             let (node, path, sources) = (&self[id], [outer, &[id]].concat(), self.operands(id));
             let operands = match node.op {
-                Op::Input { .. } => inputs.next().map(ArrayViewD::view).into_iter().collect_vec(),
+                Op::Input { .. } => inputs.next().map(|x| x.view()).into_iter().collect_vec(),
                 _ => sources.iter().map(|x| tensors[x.index()].view()).collect(),
             };
             let result = node.op.evaluate_batch(&operands, &node.shape, &path, watch);
@@ -211,7 +211,7 @@ fn recur(
     let (mut result, time) = (ArrayD::zeros(shape), Axis(2));
     for (step, mut yielded) in result.axis_iter_mut(time).enumerate() {
         let inputs = operands.iter().map(|x| x.index_axis(time, step));
-        let inputs = inputs.chain(states.iter().map(ArrayD::view)).collect_vec();
+        let inputs = inputs.chain(states.iter().map(|x| x.view())).collect_vec();
         states = body.evaluate_batch(&inputs, path, watch);
         yielded.assign(&states[*yields]);
     }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::integer::Fold;
-use crate::source::compose::{Composed, Composer, Reduction, invalid};
+use crate::source::compose::{Composed, Composer, Reduction, invalid, python_slice};
 use crate::source::{NodeId, Op};
 use crate::{Diagnostic, limits};
 
@@ -90,7 +90,12 @@ pub fn subscript(c: &mut Composer, mut x: NodeId, indices: &[Index]) -> Composed
                 axis += 1;
             }
             Index::Slice { start, stop, step } => {
-                let entries = sliced(start, stop, step, old[axis] as i64)?;
+                if step == 0 {
+                    return Err(invalid("a slice has a step of zero"));
+                }
+                let [first, last] = if step > 0 { [0, i64::MAX] } else { [i64::MAX, i64::MIN] };
+                let entries =
+                    python_slice(start.unwrap_or(first), stop.unwrap_or(last), step, old[axis]);
                 shape.push(entries.len());
                 x = c.take(x, axis, entries)?;
                 axis += 1;
@@ -98,24 +103,6 @@ pub fn subscript(c: &mut Composer, mut x: NodeId, indices: &[Index]) -> Composed
         }
     }
     c.reshape(x, &shape)
-}
-
-fn sliced(
-    start: Option<i64>,
-    stop: Option<i64>,
-    step: i64,
-    length: i64,
-) -> Result<Vec<usize>, Diagnostic> {
-    let (low, high) = if step > 0 { (0, length) } else { (-1, length - 1) };
-    let bound = |end: i64| (if end < 0 { end + length } else { end }).clamp(low, high);
-    let (start, stop) = (start.map(bound), stop.map(bound));
-    let stride = step.unsigned_abs() as usize;
-    let entries = match step {
-        0 => return Err(invalid("a slice has a step of zero")),
-        1.. => (start.unwrap_or(low)..stop.unwrap_or(high)).step_by(stride).collect_vec(),
-        _ => (stop.unwrap_or(low) + 1..=start.unwrap_or(high)).rev().step_by(stride).collect(),
-    };
-    Ok(entries.into_iter().map(|entry| entry as usize).collect())
 }
 
 pub fn reverse(c: &mut Composer, x: NodeId, axis: usize) -> Composed {

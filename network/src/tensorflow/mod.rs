@@ -13,14 +13,8 @@ use crate::{Diagnostic, ImportSettings, Network, limits};
 /// What any node counts as, which bounds their number too.
 const NODE_ELEMENTS: usize = 256;
 
-/// The last step of either importer.
 pub fn finish(network: Network, settings: &ImportSettings) -> Result<Network, Diagnostic> {
-    let network = pads::after_views(network)?.tidy();
-    let is_cut = !settings.outputs.is_empty();
-    let network = if is_cut { network.without_unread_inputs() } else { network };
-    let network = network.with_batch_of_one();
-    network.verify()?;
-    Ok(network)
+    settings.finish(pads::after_views(network)?)
 }
 
 /// Counts the weights that an importer has decoded, at each use, since a file can use one often.

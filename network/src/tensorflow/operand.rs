@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ndarray::{ArrayD, Axis, Slice, Zip};
 
-use crate::scalar::{self, Curve, Step};
+use crate::scalar::{self, Step};
 use crate::source::compose::{Composed, Composer, Join, common_shape, compact, invalid};
 use crate::source::{Functions, NodeId};
 use crate::{Diagnostic, limits};
@@ -45,28 +45,12 @@ pub fn arithmetic(c: &mut Composer, join: Join, a: &Operand, b: &Operand) -> Com
     match (a, b) {
         (&Operand::Stream(a), &Operand::Stream(b)) => c.join(join, a, b),
         (&Operand::Stream(x), Operand::Constant(right)) => {
-            per_element(c, x, right, |constant| vec![with_constant(join, constant)])
+            per_element(c, x, right, |constant| vec![join.with_right(constant)])
         }
         (Operand::Constant(left), &Operand::Stream(x)) => {
-            per_element(c, x, left, |constant| match join {
-                Join::Sub => vec![Step::Mul(-1.0), Step::Add(constant)],
-                Join::Div => vec![Step::Curve(Curve::RECIPROCAL), Step::Mul(constant)],
-                _ => vec![with_constant(join, constant)],
-            })
+            per_element(c, x, left, |constant| join.with_left(constant))
         }
         _ => Err(all_constant()),
-    }
-}
-
-fn with_constant(join: Join, constant: f64) -> Step {
-    match join {
-        Join::Add => Step::Add(constant),
-        Join::Sub => Step::Add(-constant),
-        Join::Mul => Step::Mul(constant),
-        Join::Div => Step::Div(constant),
-        // An infinite bound is none.
-        Join::Max => Step::AtLeast(constant.clamp(f64::MIN, f64::INFINITY)),
-        Join::Min => Step::AtMost(constant.clamp(f64::NEG_INFINITY, f64::MAX)),
     }
 }
 

@@ -3,7 +3,7 @@
 
 use hdlgen_network::{Diagnostics, ImportSettings, Network, keras};
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 

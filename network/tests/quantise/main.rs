@@ -2,6 +2,7 @@
 
 mod prune;
 mod ranges;
+mod unlike;
 mod weights;
 mod widths;
 
@@ -10,7 +11,7 @@ use hdlgen_network::quantise::{Quantised, Settings, quantise};
 use hdlgen_network::source::{Op, Weights};
 use hdlgen_network::{Network, onnx};
 use ndarray::Array2;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// About normal, with a deviation of 1.

@@ -61,6 +61,13 @@ fn a_converters_codes_keep_their_grid_though_they_are_wider() {
 }
 
 #[test]
+fn codes_that_come_near_a_power_of_two_may_pass_it() {
+    let seen = normal((100, 32), 1);
+    let seen = (&seen * (500.0 / peak(&seen))).round();
+    assert_eq!(through_input(&seen, &(&seen * 1.2).round(), &[32]), (0.0, 11));
+}
+
+#[test]
 fn flags_take_one_bit_and_printed_digits_are_no_grid() {
     let flags = normal((50, 8), 1).mapv(|x| f64::from(x > 0.5));
     assert_eq!(through_input(&flags, &flags, &[8]), (0.0, 1));

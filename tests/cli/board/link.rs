@@ -4,7 +4,7 @@
 use boards::protocol::{ESCAPE, FLAG};
 use itertools::Itertools;
 use network::onnx::builder::{Model, Quant};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::simulated::Damage::{Flip, InsertBefore, Lose, Replace, Ruin};

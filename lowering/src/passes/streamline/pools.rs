@@ -31,6 +31,9 @@ pub struct Waiting {
     pub refusal: Diagnostic,
 }
 
+/// Codes, each channel's decoder, and the source nodes whose work those do.
+type Ordered = (NodeId, Vec<Vec<Step>>, Vec<String>);
+
 impl Translation<'_> {
     pub fn sum_pool(&mut self, image: Image<Line>) -> Result<Tensor, Diagnostic> {
         let order = image.x.arrival_order(1);
@@ -92,11 +95,7 @@ impl Translation<'_> {
     }
 
     /// A node with a monotone decoder for each channel, and the source nodes behind those.
-    fn ordered(
-        &mut self,
-        x: &Tensor,
-        arrangement: &Arrangement,
-    ) -> Result<(NodeId, Vec<Vec<Step>>, Vec<String>), Diagnostic> {
+    fn ordered(&mut self, x: &Tensor, arrangement: &Arrangement) -> Result<Ordered, Diagnostic> {
         let is_padded = x.kinds.iter().any(Kind::is_padding);
         if let Some(decoders) = arrangement.decoders(x).filter(|_| !is_padded) {
             let node = self.gather(x, arrangement, None)?;

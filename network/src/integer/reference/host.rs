@@ -1,6 +1,6 @@
 //! What a host does on either side of a design: values to codes, and codes to values.
 
-use ndarray::{ArrayD, ArrayViewD, IxDyn};
+use ndarray::{ArrayD, ArrayView1, ArrayViewD, IxDyn};
 
 use super::Codes;
 use crate::integer::{Graph, NodeId, Op, Port, Range};
@@ -18,6 +18,14 @@ impl Port {
             (self.rounding.apply((value - offset) / scale) as i64).clamp(range.min, range.max)
         });
         transposed(codes.collect(), &self.shape, &self.order)
+    }
+
+    /// How many of a sample's values lie farther outside the codes than those are wide.
+    pub fn far_outside(&self, values: ArrayView1<f64>, range: Range) -> usize {
+        let [min, max, span] = [range.min, range.max, range.max - range.min].map(|x| x as f64);
+        let codes =
+            values.iter().zip(self.affine()).map(|(x, (scale, offset))| (x - offset) / scale);
+        codes.filter(|code| !(min - span..=max + span).contains(code)).count()
     }
 
     /// The values of one frame, row-major in the model's own shape.

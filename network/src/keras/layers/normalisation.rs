@@ -5,9 +5,9 @@ use ndarray::{ArrayD, Zip};
 
 use crate::Diagnostic;
 use crate::keras::call::Call;
-use crate::scalar::{Curve, Step};
+use crate::scalar::Step;
 use crate::source::NodeId;
-use crate::source::compose::{Composed, Composer, Join, Reduction};
+use crate::source::compose::{Composed, Composer};
 use crate::tensorflow::{axes, per_element};
 
 /// Keras's floor for a divisor.
@@ -83,11 +83,7 @@ pub fn root_mean_square(call: &Call, c: &mut Composer) -> Composed {
 
 pub fn unit(call: &Call, c: &mut Composer) -> Composed {
     let (x, axes, _) = along_axes(call, c)?;
-    let squares = c.part("squares").steps(x, vec![Step::Curve(Curve::Power(2.0))])?;
-    let sum = c.part("sum").reduce(squares, &axes, Reduction::Sum)?;
-    let inverse_root = vec![Step::AtLeast(1e-12), Step::Curve(Curve::Power(-0.5))];
-    let gain = c.part("gain").steps(sum, inverse_root)?;
-    c.join(Join::Mul, x, gain)
+    c.unit_length(x, &axes, 2, 1e-12)
 }
 
 pub fn group(call: &Call, c: &mut Composer) -> Composed {
@@ -99,10 +95,7 @@ pub fn group(call: &Call, c: &mut Composer) -> Composed {
         -1 => shape[axis] as i64,
         groups => groups,
     };
-    let parts = axes::inferred(&[groups, -1], shape[axis])?;
-    let grouped = c.reshape(x, &[&shape[..axis], &parts, &shape[axis + 1..]].concat())?;
-    let others = (1..=shape.len()).filter(|&other| other != axis).collect_vec();
-    let y = c.standardise(grouped, &others, call.get("epsilon")?)?;
-    let ([gamma, beta], y) = (learned(call, &parameters)?, c.reshape(y, &shape)?);
+    let y = c.standardise_groups(x, axis, axes::size(groups)?, call.get("epsilon")?)?;
+    let [gamma, beta] = learned(call, &parameters)?;
     affine(c, y, &gamma, &beta)
 }

@@ -33,28 +33,15 @@ pub fn check_exact(data_type: DataType, divides: bool) -> Result<(), Diagnostic>
 }
 
 pub fn join(call: &mut Call, operation: Join, a: &Value, b: &Value) -> Imported {
-    // What a constant on the right does to the other operand.
-    let after = move |c: f64| match operation {
-        Join::Add => Step::Add(c),
-        Join::Sub => Step::Add(-c),
-        Join::Mul => Step::Mul(c),
-        Join::Div => Step::Div(c),
-        Join::Max => Step::AtLeast(c),
-        Join::Min => Step::AtMost(c),
-    };
     match (a, b) {
         (Value::Constant(a), Value::Constant(b)) => {
-            numeric::binary(a, b, a.data_type, |a, b| after(b).apply(a))
+            numeric::binary(a, b, a.data_type, |a, b| operation.with_right(b).apply(a))
         }
         (Value::Stream(..), Value::Constant(c)) => {
-            pointwise(call, a, [c.view()], |[c]| vec![after(c)])
+            pointwise(call, a, [c.view()], |[c]| vec![operation.with_right(c)])
         }
         (Value::Constant(c), Value::Stream(..)) => {
-            pointwise(call, b, [c.view()], |[c]| match operation {
-                Join::Sub => vec![Step::Mul(-1.0), Step::Add(c)],
-                Join::Div => vec![Step::Curve(Curve::RECIPROCAL), Step::Mul(c)],
-                _ => vec![after(c)],
-            })
+            pointwise(call, b, [c.view()], |[c]| operation.with_left(c))
         }
         (Value::Stream(..), &Value::Stream(b, _)) => {
             call.build(a, |composer, a| composer.join(operation, a, b))

@@ -3,13 +3,14 @@
 use itertools::Itertools;
 use ndarray::ArrayD;
 
-use super::indexing::{python_slice, size_list};
+use super::indexing::size_list;
 use super::invalid;
 use crate::limits;
 use crate::onnx::attributes::Attributes;
 use crate::onnx::constant::Constant;
 use crate::onnx::proto::DataType;
 use crate::onnx::value::{Imported, Value};
+use crate::source::compose::python_slice;
 
 pub fn constant(mut node: Attributes) -> Imported {
     let forms = [

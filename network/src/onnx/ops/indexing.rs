@@ -12,7 +12,7 @@ use crate::onnx::constant::{Constant, sizes};
 use crate::onnx::value::{Imported, Value};
 use crate::scalar::Step;
 use crate::source::Op;
-use crate::source::compose::Fill;
+use crate::source::compose::{Fill, python_slice};
 
 /// These entries of an axis. With none, the result is a constant.
 fn take(call: &mut Call, x: &Value, axis: usize, indices: Vec<usize>) -> Imported {
@@ -61,20 +61,6 @@ pub fn slice(mut node: Attributes) -> Imported {
     izip!(starts, ends, listed, steps).try_fold(x, |x, (start, end, axis, step)| {
         take(call, &x, axis, python_slice(start, end, step, shape[axis]))
     })
-}
-
-/// `start:end:step` as Python means it.
-pub fn python_slice(start: i64, end: i64, step: i64, length: usize) -> Vec<usize> {
-    let place = |index: i64| {
-        let index = if index < 0 { index + length as i64 } else { index };
-        index.saturating_add((step < 0).into()).clamp(0, length as i64) as usize
-    };
-    let stride = step.unsigned_abs() as usize;
-    if step < 0 {
-        (place(end)..place(start)).rev().step_by(stride).collect()
-    } else {
-        (place(start)..place(end)).step_by(stride).collect()
-    }
 }
 
 pub fn split(mut node: Attributes) -> Imported {

@@ -13,7 +13,7 @@ use crate::onnx::proto::DataType;
 use crate::onnx::value::{Imported, Value};
 use crate::scalar::{Curve, Step};
 use crate::source::Op;
-use crate::source::compose::{Join, Reduction, along};
+use crate::source::compose::{Join, along};
 
 fn epsilon(node: &mut Attributes) -> Result<f64, Diagnostic> {
     Ok(node.float("epsilon")?.unwrap_or(1e-5_f32.into()))
@@ -77,16 +77,8 @@ pub fn group(mut node: Attributes) -> Imported {
     let call = node.finish()?;
     let groups = groups.ok_or_else(|| missing("num_groups"))?;
     let (parameters, x) = ([call.constant(1)?, call.constant(2)?], call.value(0)?);
-    let shape = call.shape(&x);
-    let Some(channels) = shape.get(1).filter(|channels| channels.is_multiple_of(groups)) else {
-        return Err(invalid(format!("{groups} groups do not divide the shape {shape:?}")).into());
-    };
-    let x = call.build(&x, |composer, x| {
-        let grouped = [shape[0], groups, channels / groups, shape[2..].iter().product()];
-        let x = composer.reshape(x, &grouped)?;
-        let x = composer.standardise(x, &[2, 3], epsilon)?;
-        composer.reshape(x, &shape)
-    })?;
+    let x = call.build(&x, |composer, x| composer.standardise_groups(x, 1, groups, epsilon))?;
+    let channels = call.shape(&x)[1];
     // Opset 18 has parameters for each group.
     let repeats = if call.opset < 21 { channels / groups } else { 1 };
     let parameters = parameters.map(|list| {
@@ -120,22 +112,14 @@ pub fn layer(mut node: Attributes, centres: bool) -> Imported {
 
 pub fn by_norm(mut node: Attributes) -> Imported {
     let (stated, order) = (node.int("axis")?.unwrap_or(-1), node.int("p")?.unwrap_or(2));
-    let (term, root) = match order {
-        1 => (Curve::Abs, Curve::RECIPROCAL),
-        2 => (Curve::Power(2.0), Curve::Power(-0.5)),
-        _ => return Err(unsupported("p", order, "1 or 2").into()),
-    };
+    if !matches!(order, 1 | 2) {
+        return Err(unsupported("p", order, "1 or 2").into());
+    }
     let call = node.finish()?;
     let x = call.value(0)?;
     let axis = axis(stated, call.shape(&x).len())?;
-    call.build(&x, |composer, x| {
-        let terms = composer.part("terms").steps(x, vec![Step::Curve(term)])?;
-        let sum = composer.part("sum").reduce(terms, &[axis], Reduction::Sum)?;
-        // A vector of zeros stays so.
-        let gain =
-            composer.part("gain").steps(sum, vec![Step::AtLeast(1e-24), Step::Curve(root)])?;
-        composer.join(Join::Mul, x, gain)
-    })
+    // A vector of zeros stays so.
+    call.build(&x, |composer, x| composer.unit_length(x, &[axis], order as u8, 1e-24))
 }
 
 fn scale_and_shift([scale, bias]: [f64; 2]) -> Vec<Step> {

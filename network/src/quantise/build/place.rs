@@ -37,7 +37,8 @@ impl Builder<'_> {
 
     fn quantise_input(&mut self, id: NodeId, x: Value) -> Built {
         if let Some(lattice) = self.calibration.lattices.get(&id) {
-            let quantiser = lattice.quantiser(self.input_bits(id));
+            let bits = self.input_bits(id);
+            let quantiser = lattice.quantiser(bits, self.wanted(id, SHARED_BITS)?);
             return Ok(Value {
                 origin: Origin::Samples,
                 ..self.push_quantiser(id, quantiser, &x)?
@@ -64,7 +65,8 @@ impl Builder<'_> {
         let widths =
             self.demands.on(id).iter().map(|it| self.widths.of(&self.source[it.reader].name));
         let plain = widths.map(|bits| bits.activations).max();
-        widest(self.demands.on(id), |it| it.role == Role::Operand).or(plain).unwrap_or(SHARED_BITS)
+        let sets_width = |it: &Demand| it.role == Role::Operand || it.is_delicate;
+        widest(self.demands.on(id), sets_width).or(plain).unwrap_or(SHARED_BITS)
     }
 
     /// The source's `tensor`, as its reader asks for it.
@@ -116,6 +118,8 @@ impl Builder<'_> {
         let extent = self.wanted(demand.tensor, bits)?;
         Ok(match demand.role {
             Role::Term => extent.union(self.wanted(demand.reader, bits)?.times(LEAST_SHARE)),
+            // Beside a pole, all else looks flat.
+            Role::Argument if demand.is_delicate => extent,
             Role::Argument => match composite(self.source, demand.reader).1.iter().exactly_one() {
                 Ok(steps) => extent.unsaturated(steps, bits),
                 Err(_) => extent,

@@ -18,6 +18,28 @@ pub enum Join {
     Min,
 }
 
+impl Join {
+    /// What a constant on the right does to the other operand. An infinite bound is none.
+    pub fn with_right(self, constant: f64) -> Step {
+        match self {
+            Self::Add => Step::Add(constant),
+            Self::Sub => Step::Add(-constant),
+            Self::Mul => Step::Mul(constant),
+            Self::Div => Step::Div(constant),
+            Self::Max => Step::AtLeast(constant.clamp(f64::MIN, f64::INFINITY)),
+            Self::Min => Step::AtMost(constant.clamp(f64::NEG_INFINITY, f64::MAX)),
+        }
+    }
+
+    pub fn with_left(self, constant: f64) -> Vec<Step> {
+        match self {
+            Self::Sub => vec![Step::Mul(-1.0), Step::Add(constant)],
+            Self::Div => vec![Step::Curve(Curve::RECIPROCAL), Step::Mul(constant)],
+            _ => vec![self.with_right(constant)],
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reduction {
     Sum,
@@ -125,6 +147,34 @@ impl Composer<'_> {
         let mean = self.part("mean").reduce(x, axes, Reduction::Mean)?;
         let centred = self.part("centred").join(Join::Sub, x, mean)?;
         self.normalise(centred, axes, epsilon)
+    }
+
+    /// As `standardise`, within each of some groups of the channels on `axis`.
+    pub fn standardise_groups(
+        &mut self,
+        x: NodeId,
+        axis: usize,
+        groups: usize,
+        epsilon: f64,
+    ) -> Composed {
+        let (shape, channels) = (self.shape(x), self.length(x, axis)?);
+        if groups == 0 || !channels.is_multiple_of(groups) {
+            return Err(invalid(format!("{groups} groups do not divide the shape {shape:?}")));
+        }
+        let [before, after] = [&shape[1..axis], &shape[axis + 1..]].map(|it| it.iter().product());
+        let grouped = self.reshape(x, &[shape[0], before, groups, channels / groups, after])?;
+        let y = self.standardise(grouped, &[1, 3, 4], epsilon)?;
+        self.reshape(y, &shape)
+    }
+
+    /// Divides by the norm of this order over these axes. The sum within it is at least `floor`.
+    pub fn unit_length(&mut self, x: NodeId, axes: &[usize], order: u8, floor: f64) -> Composed {
+        let term = if order == 1 { Curve::Abs } else { Curve::Power(order.into()) };
+        let terms = self.part("terms").steps(x, vec![Step::Curve(term)])?;
+        let sum = self.part("sum").reduce(terms, axes, Reduction::Sum)?;
+        let root = Step::Curve(Curve::Power(-1.0 / f64::from(order)));
+        let gain = self.part("gain").steps(sum, vec![Step::AtLeast(floor), root])?;
+        self.join(Join::Mul, x, gain)
     }
 
     /// Divides by the root of `epsilon` plus the mean square over these axes.

@@ -17,7 +17,7 @@ pub use pools::{same_padding, with_partial_window};
 pub use recurrent::{Cell, Gate, Recurrent};
 pub use resize::{Coordinates, Interpolation, Nearest, Stretch};
 pub use spread::Spread;
-pub use views::{BlockOrder, Fill};
+pub use views::{BlockOrder, Fill, python_slice};
 
 use super::{Functions, Network, NodeId, Op};
 use crate::Diagnostic;

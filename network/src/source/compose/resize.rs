@@ -7,6 +7,9 @@ use super::{Composed, Composer, Fill, Spread, invalid};
 use crate::source::{NodeId, Op, Weights};
 use crate::{grid, limits};
 
+/// The inputs of one output, each with its weight.
+type Taps = Vec<(i64, f64)>;
+
 /// One axis's new size.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stretch {
@@ -75,7 +78,7 @@ impl Coordinates {
 
 impl Interpolation {
     /// The inputs that make a place's value, with their weights. They may lie past an edge.
-    fn taps(self, place: f64, old: usize, scale: f64) -> Vec<(i64, f64)> {
+    fn taps(self, place: f64, old: usize, scale: f64) -> Taps {
         let (radius, antialias, exclude_outside) = match self {
             Self::Nearest(rule) => {
                 let index = match rule {
@@ -110,7 +113,7 @@ impl Interpolation {
 struct Filter {
     axis: usize,
     old: usize,
-    taps: Vec<Vec<(i64, f64)>>,
+    taps: Vec<Taps>,
 }
 
 impl Filter {
@@ -121,7 +124,7 @@ impl Filter {
     /// The whole factor after which the taps repeat, one input further on.
     fn period(&self) -> Option<usize> {
         let factor = self.taps.len() / self.old;
-        let follows = |(a, b): (&Vec<(i64, f64)>, &Vec<(i64, f64)>)| {
+        let follows = |(a, b): (&Taps, &Taps)| {
             a.len() == b.len()
                 && a.iter().zip(b).all(|(a, b)| a.0 + 1 == b.0 && (a.1 - b.1).abs() < 1e-9)
         };

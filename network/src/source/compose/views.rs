@@ -223,3 +223,17 @@ fn padded(length: usize, pads: [i64; 2], fill: Fill) -> Result<Vec<Option<usize>
 fn misfit(block: &[usize], shape: &[usize]) -> Diagnostic {
     invalid(format!("blocks of {block:?} do not divide a tensor of shape {shape:?}"))
 }
+
+/// `start:end:step` as Python means it.
+pub fn python_slice(start: i64, end: i64, step: i64, length: usize) -> Vec<usize> {
+    let place = |index: i64| {
+        let index = if index < 0 { index + length as i64 } else { index };
+        index.saturating_add((step < 0).into()).clamp(0, length as i64) as usize
+    };
+    let stride = step.unsigned_abs() as usize;
+    if step < 0 {
+        (place(end)..place(start)).rev().step_by(stride).collect()
+    } else {
+        (place(start)..place(end)).step_by(stride).collect()
+    }
+}

@@ -52,6 +52,13 @@ pub fn sum(call: &Call, c: &mut Composer, join: Join, activation: i8) -> Importe
     one(output.settle(c, y, steps, Bounds::fused(activation)?)?)
 }
 
+pub fn total(call: &Call, c: &mut Composer) -> Imported {
+    call.require_float()?;
+    let terms = (0..call.inputs.len()).map(|input| call.stream(c, input));
+    let terms = terms.collect::<Result<Vec<_>, _>>()?;
+    one(c.join_all(Join::Add, &terms)?)
+}
+
 pub fn squared_difference(call: &Call, c: &mut Composer) -> Imported {
     const SQUARE: Step = Step::Curve(Curve::Power(2.0));
     let Some((inputs, output)) = call.grids([0, 1])? else {

@@ -66,6 +66,12 @@ pub fn softmax(call: &Call, c: &mut Composer) -> Imported {
     one(grids.map_or(Ok(y), |(_, output)| output.quantise(c, y))?)
 }
 
+pub fn unit_length(call: &Call, c: &mut Composer) -> Imported {
+    call.require_float()?;
+    let x = call.stream(c, 0)?;
+    one(c.unit_length(x, &[axes::axis(-1, c.shape(x).len())?], 2, 1e-12)?)
+}
+
 pub fn log_softmax(call: &Call, c: &mut Composer) -> Imported {
     call.require_float()?;
     let x = call.stream(c, 0)?;

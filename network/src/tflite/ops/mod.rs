@@ -23,6 +23,7 @@ type Import = fn(&Call, &mut Composer) -> Imported;
 const COMPUTED: &[(&str, Import)] = &[
     ("ABS", unary::abs),
     ("ADD", |call, c| arithmetic::sum(call, c, Join::Add, call.options::<Add>()?.activation)),
+    ("ADD_N", arithmetic::total),
     ("ARG_MAX", |call, c| folds::place(call, c, Reduction::Max)),
     ("ARG_MIN", |call, c| folds::place(call, c, Reduction::Min)),
     ("AVERAGE_POOL_2D", windows::average_pool),
@@ -47,6 +48,7 @@ const COMPUTED: &[(&str, Import)] = &[
     ("GELU", unary::gelu),
     ("GREATER", |call, c| arithmetic::exceeds(call, c, 1.0)),
     ("HARD_SWISH", unary::hard_swish),
+    ("L2_NORMALIZATION", folds::unit_length),
     ("LEAKY_RELU", unary::leaky_relu),
     ("LESS", |call, c| arithmetic::exceeds(call, c, -1.0)),
     ("LOG", |call, c| unary::sampled(call, c, vec![Step::Curve(Curve::Log)])),

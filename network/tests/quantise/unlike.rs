@@ -1,0 +1,78 @@
+//! Features in their own units, and functions that magnify small values, at the default bits.
+
+use hdlgen_network::Network;
+use hdlgen_network::onnx::builder::{Model, Tensor};
+use hdlgen_network::quantise::Settings;
+use ndarray::{Array1, Array2, array};
+
+use crate::{constant, dense, error, matrix, network, normal, quantised};
+
+fn sizes() -> Array1<f64> {
+    array![5000.0, 1.0, 0.01, 30.0]
+}
+
+fn means() -> Array1<f64> {
+    array![0.0, 1013.0, 0.0, -400.0]
+}
+
+fn row<'m>(model: &'m Model, values: Array1<f64>) -> Tensor<'m> {
+    model.floats(&[values.len()], values.iter().map(|&value| value as f32))
+}
+
+#[track_caller]
+fn assert_within(limit: f64, source: &Network, samples: impl Fn(u64) -> Array2<f64>) {
+    let made = quantised(source, &samples(1), &Settings::default());
+    let found = error(source, &made, &samples(2));
+    assert!(found < limit, "{found}\n{}", made.network);
+}
+
+#[test]
+fn an_input_is_quantised_after_its_normalisation() {
+    let source = network(&[4], |m, x| {
+        dense(m, x.op("Sub", &[row(m, means())]).op("Div", &[row(m, sizes())]), &matrix(3, 4))
+    });
+    assert_within(0.05, &source, |seed| normal((200, 4), seed) * sizes() + means());
+    assert_within(0.05, &source, |seed| (normal((200, 4), seed) * sizes() + means()).round());
+}
+
+#[test]
+fn features_far_from_zero_count_in_every_layer_that_reads_them() {
+    let source = network(&[4], |m, x| {
+        let [a, b] = [2, 3].map(|outputs| {
+            let weights = matrix(outputs, 4) / sizes();
+            dense(m, x, &weights).op("Sub", &[row(m, weights.dot(&means()))])
+        });
+        a.op("Concat", &[b]).with("axis", 1)
+    });
+    assert_within(0.05, &source, |seed| normal((200, 4), seed) * sizes() + means());
+}
+
+#[test]
+fn so_do_small_channels_of_a_padded_convolution() {
+    let stretched = |by: usize| Array1::from_shape_fn(4 * by, |n| sizes()[n / by]);
+    let source = network(&[4, 10], |m, x| {
+        let weights = constant(m, &[2, 4, 3], &(matrix(2, 12) / stretched(3)));
+        x.op("Conv", &[weights]).with("pads", [1, 1])
+    });
+    assert_within(0.05, &source, |seed| normal((200, 40), seed) * stretched(10));
+}
+
+#[test]
+fn a_norm_may_have_a_pole_beside_its_samples() {
+    for order in [1, 2] {
+        let source = network(&[8], |m, x| {
+            dense(m, x, &matrix(16, 8)).op("LpNormalization", &[]).with("p", order)
+        });
+        assert_within(0.08, &source, |seed| normal((200, 8), seed));
+    }
+    let source = network(&[16], |m, x| {
+        x.op("LayerNormalization", &[m.floats(&[16], [1.0; 16])]).with("epsilon", 1e-12)
+    });
+    assert_within(0.05, &source, |seed| normal((200, 16), seed));
+}
+
+#[test]
+fn a_logarithm_gets_a_wide_input() {
+    let source = network(&[8], |m, x| dense(m, x.op("Log", &[]), &matrix(3, 8)));
+    assert_within(0.05, &source, |seed| normal((200, 8), seed).exp());
+}
