@@ -52,7 +52,7 @@ fn float_models_are_quantised_within_a_few_percent() {
     for (case, model) in models {
         let emit = format!("emit {model} --calibrate input.@ --bits 12 --board zcu102 -o design");
         let report = hdlgen(&folder.path().join(case), &emit);
-        let (_, error) = report.split_once("measured error: at most ").expect(&report);
+        let (_, error) = report.split_once("measured error: up to ").expect(&report);
         let percent: f64 = error.split_once('%').unwrap().0.parse().unwrap();
         assert!(percent < 3.0, "{case}: {report}");
     }

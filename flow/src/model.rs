@@ -145,7 +145,7 @@ impl Model {
 
     /// The default bits do not suit every model, and a user who chose nothing gets no wrong design.
     fn sound(mut self, observer: Observer) -> Result<Self> {
-        let Some(first) = self.worst_output()?.filter(|output| output.rms > UNSOUND) else {
+        let Some(first) = self.unsound_output()? else {
             return Ok(self);
         };
         let mut last = first.clone();
@@ -153,7 +153,7 @@ impl Model {
             self.source.settings.bits = Some(Bits::both(bits));
             let widened = Some(Widened { from_error: first.rms, bits });
             self = Self { widened, ..Self::lowered(self.source, observer)? };
-            match self.worst_output()?.filter(|output| output.rms > UNSOUND) {
+            match self.unsound_output()? {
                 Some(output) => last = output,
                 None => return Ok(self),
             }
@@ -169,11 +169,14 @@ impl Model {
     }
 
     /// On a few samples, if anything was quantised.
-    fn worst_output(&self) -> Result<Option<TensorError>> {
+    fn unsound_output(&self) -> Result<Option<TensorError>> {
         let samples = self.source.samples.as_ref().filter(|_| !self.quantised.widths.is_empty());
         let Some(all) = samples else { return Ok(None) };
         let few = samples::thinned(&quantise::affordable(&self.source.network, all), SOUNDED);
-        Ok(self.errors(&few)?.into_iter().max_by(|a, b| a.rms.total_cmp(&b.rms)))
+        // Scores that all but tie change places at any width.
+        let limit =
+            |output: &TensorError| if output.holds_labels { 2.5 * UNSOUND } else { UNSOUND };
+        Ok(self.errors(&few)?.into_iter().find(|output| output.rms > limit(output)))
     }
 
     fn errors(&self, samples: &Samples) -> Result<Vec<TensorError>> {

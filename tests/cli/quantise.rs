@@ -73,9 +73,9 @@ fn the_printed_error_is_the_designs_own_and_the_folder_needs_no_model() {
     let error = answer["expected"]["error"].as_f64().unwrap();
     let reported = project.document("design/report.json")["quantisation"]["error"].as_f64();
     assert!((reported.unwrap() - error).abs() < 1e-6, "{reported:?} against {error}");
-    let shown = printed.split("measured error: at most ").nth(1).unwrap().split('%').next();
+    let shown = printed.split("measured error: up to ").nth(1).unwrap().split('%').next();
     assert!((shown.unwrap().parse::<f64>().unwrap() / 100.0 / error - 1.0).abs() < 0.05);
-    assert!(printed.contains("on 30 samples\nthat is few samples"), "{printed}");
+    assert!(printed.contains("on 30 calibration samples\nthat is few samples"), "{printed}");
     assert!(project.fails(&format!("run design {CHECK} 0.0001")).contains("needs --tolerance"));
 }
 
@@ -184,16 +184,14 @@ fn features_that_the_model_standardises_all_count_be_they_whole_or_not() {
     }
 }
 
-/// `x * factor` on one of two features, which then swamps the other until both are joined again.
-fn swamped_project(factor: f32) -> Project {
+/// The difference of two features, which is all that a common part of this size leaves to see.
+fn swamped_project(size: f32) -> Project {
     let (project, model) = (Project::new(), Model::new());
-    let x = model.input("x", &[2]);
-    let both = x.op("Concat", &[x.op("Sin", &[]).op("Mul", &[model.scalar(factor)])]);
-    let weights = model.floats(&[4, 1], [0.713, -0.377, 0.21 / factor, 0.13 / factor]);
-    both.with("axis", 1).op("MatMul", &[weights]).output("y");
+    model.input("x", &[2]).op("MatMul", &[model.floats(&[2, 1], [0.713, -0.713])]).output("y");
+    let swamped = |x: &Vec<f32>| vec![size * x[0], size * x[0] + x[1]];
     project.write("model.onnx", model.to_bytes());
     project.write("hdlgen.toml", "model = 'model.onnx'\nboard = 'pynq-z2'\ncalibrate = 'x.csv'\n");
-    project.write("x.csv", table(&uniform(200, 2, 4)));
+    project.write("x.csv", table(&uniform(200, 2, 4).iter().map(swamped).collect_vec()));
     project
 }
 

@@ -20,7 +20,9 @@ def unet(x: Any) -> Any:
     skip = layers.LeakyReLU()(layers.Conv2D(4, 3, padding="same")(x))
     low = layers.SeparableConv2D(6, 3, padding="same")(layers.AveragePooling2D()(skip))
     ups = [
-        layers.Conv2DTranspose(3, 3, 2, padding="same")(layers.PReLU(shared_axes=[1, 2])(low)),
+        layers.Conv2DTranspose(3, 3, 2, padding="same")(
+            layers.PReLU(shared_axes=[1, 2])(low)
+        ),
         layers.UpSampling2D()(low),
         layers.UpSampling2D(interpolation="bilinear")(low),
     ]

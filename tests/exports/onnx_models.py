@@ -16,7 +16,16 @@ from onnxruntime import quantization as quant
 
 Samples = dict[str, np.ndarray]
 QUANTISED = [
-    *["mobilenet", "unet", "excite", "shufflenet", "densenet", "bilinear", "gelu_mlp", "resnet"],
+    *[
+        "mobilenet",
+        "unet",
+        "excite",
+        "shufflenet",
+        "densenet",
+        "bilinear",
+        "gelu_mlp",
+        "resnet",
+    ],
     "super_resolution",
 ]
 INT8_FORMS = {
@@ -39,12 +48,18 @@ def session(model: Path) -> ort.InferenceSession:
 def draw(runtime: ort.InferenceSession, count: int, seed: int) -> Samples:
     random = np.random.default_rng(seed)
     shapes = {x.name: (count, *x.shape[1:]) for x in runtime.get_inputs()}
-    return {name: random.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
+    return {
+        name: random.normal(size=shape).astype(np.float32)
+        for name, shape in shapes.items()
+    }
 
 
 def feeds(samples: Samples, batch: int = 1) -> list[Samples]:
     starts = range(0, len(next(iter(samples.values()))), batch)
-    return [{name: x[start : start + batch] for name, x in samples.items()} for start in starts]
+    return [
+        {name: x[start : start + batch] for name, x in samples.items()}
+        for start in starts
+    ]
 
 
 def save(stem: Path, samples: Samples) -> None:
@@ -63,14 +78,24 @@ def finish(model: Path, kind: str = "float") -> None:
     runtime = session(model)
     batch = runtime.get_inputs()[0].shape[0]
     inputs = draw(runtime, 16, seed=1)
-    rows = [runtime.run(None, x) for x in feeds(inputs, batch if isinstance(batch, int) else 1)]
+    rows = [
+        runtime.run(None, x)
+        for x in feeds(inputs, batch if isinstance(batch, int) else 1)
+    ]
     names = [y.name for y in runtime.get_outputs()]
-    expected = {name: np.concatenate([row[i] for row in rows]) for i, name in enumerate(names)}
+    expected = {
+        name: np.concatenate([row[i] for row in rows]) for i, name in enumerate(names)
+    }
     save(model.with_name("input"), inputs)
-    save(model.with_name("expected"), {n: y.reshape(16, -1) if y.ndim == 1 else y for n, y in expected.items()})
+    save(
+        model.with_name("expected"),
+        {n: y.reshape(16, -1) if y.ndim == 1 else y for n, y in expected.items()},
+    )
     # The QOperator form leaves in floats what it has no operator for.
     save(model.with_name("calib"), draw(runtime, 200, seed=2))
-    model.with_name("case.json").write_text(json.dumps({"kind": kind, "runtime": "onnxruntime"}))
+    model.with_name("case.json").write_text(
+        json.dumps({"kind": kind, "runtime": "onnxruntime"})
+    )
     print(model.parent.name, flush=True)
 
 
@@ -88,7 +113,10 @@ def export_torch(root: Path, exporter: str) -> None:
         else:
             dynamic = {name: {0: "batch"} for name in names}
             opset = 13 if name in QUANTISED else [11, 14, 17][index % 3]
-            batch, options = 1, {"dynamo": False, "dynamic_axes": dynamic, "opset_version": opset}
+            batch, options = (
+                1,
+                {"dynamo": False, "dynamic_axes": dynamic, "opset_version": opset},
+            )
         example = tuple(torch.randn(batch, *shape) for shape in shapes)
         torch.onnx.export(model, example, path, input_names=names, **options)
         finish(path)
@@ -107,7 +135,9 @@ def export_int8(root: Path) -> None:
         source = model_file(root, f"{name}_script")
         for form, options in INT8_FORMS.items():
             path = model_file(root, f"{name}_{form}")
-            quant.quantize_static(source, path, Reader(draw(session(source), 32, 2)), **options)
+            quant.quantize_static(
+                source, path, Reader(draw(session(source), 32, 2)), **options
+            )
             finish(path, "quantised")
 
 
@@ -121,7 +151,9 @@ def export_keras(root: Path) -> None:
         path = model_file(root, f"{name}_tf2onnx")
         signature = [tf.TensorSpec((None, *shape), name="x")]
         function = tf.function(model, input_signature=signature)
-        tf2onnx.convert.from_function(function, signature, [15, 13, 18][index % 3], output_path=path)
+        tf2onnx.convert.from_function(
+            function, signature, [15, 13, 18][index % 3], output_path=path
+        )
         finish(path)
 
 

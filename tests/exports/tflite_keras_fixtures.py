@@ -35,7 +35,10 @@ FIXTURES = {
         squeeze_excite tcn views""",
     ("ties", "model.tflite"): "convolutions mlp",
     ("near", "model.tflite"): "activations arithmetic merges",
-    ("ratio", "model.tflite"): """abs_int8 conv_2d_int8 conv_2d_uint8 depthwise_conv_2d_uint8
+    (
+        "ratio",
+        "model.tflite",
+    ): """abs_int8 conv_2d_int8 conv_2d_uint8 depthwise_conv_2d_uint8
         fully_connected_int8 fully_connected_uint8 leaky_relu_int8 mul_int8 prelu_int8 quantize_int8
         relu_int8 transpose_conv_uint8""",
     ("swapped", "model.tflite"): "arithmetic",

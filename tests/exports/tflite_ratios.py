@@ -38,7 +38,8 @@ def model(kind: str, dtype: Any) -> bytes:
     shape = [256, 1] if kind == "FULLY_CONNECTED" else IMAGE
     scales = [FIRST * RATIO, FIRST] if is_unary else [FIRST, 2 * FIRST * SECOND]
     graph.tensors = [
-        tensor(name, shape, scale, dtype) for name, scale in zip("xy", scales, strict=True)
+        tensor(name, shape, scale, dtype)
+        for name, scale in zip("xy", scales, strict=True)
     ]
     graph.tensors.append(tensor("w", [1] * len(shape), SECOND, dtype))
     graph.tensors.append(tensor("bias", [1], FIRST * SECOND, np.int8))
@@ -77,7 +78,9 @@ def model(kind: str, dtype: Any) -> bytes:
         operator.inputs = [4, 2, 0, 3] if kind == "TRANSPOSE_CONV" else [0, 2, 3]
 
     code = schema.OperatorCodeT()
-    code.builtinCode = code.deprecatedBuiltinCode = getattr(schema.BuiltinOperator, kind)
+    code.builtinCode = code.deprecatedBuiltinCode = getattr(
+        schema.BuiltinOperator, kind
+    )
     graph.inputs, graph.outputs, graph.operators = [0], [1], [operator]
     made.version, made.operatorCodes, made.subgraphs = 3, [code], [graph]
     builder = flatbuffers.Builder()
@@ -95,12 +98,20 @@ def export(kind: str, dtype: Any) -> None:
     runner.set_tensor(0, x)
     runner.invoke()
     name = f"ratio_{kind.lower()}_{np.dtype(dtype).name}"
-    folder = write_case(name, "quantised", input={"x": x}, expected={"y": runner.get_tensor(1)})
+    folder = write_case(
+        name, "quantised", input={"x": x}, expected={"y": runner.get_tensor(1)}
+    )
     (folder / "model.tflite").write_bytes(contents)
 
 
 def main() -> None:
-    for kind in ["CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "MUL"]:
+    for kind in [
+        "CONV_2D",
+        "DEPTHWISE_CONV_2D",
+        "TRANSPOSE_CONV",
+        "FULLY_CONNECTED",
+        "MUL",
+    ]:
         export(kind, np.int8)
         export(kind, np.uint8)
     for kind in ["ABS", "LEAKY_RELU", "PRELU", "QUANTIZE", "RELU"]:

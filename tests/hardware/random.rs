@@ -67,12 +67,14 @@ impl Drawn {
     }
 
     fn options(&mut self, layer: &LayerSummary) -> LayerOptions {
+        let board = flow::find_board(self.case.options.board.as_deref()).unwrap().capacity;
         let rng = &mut self.rng;
         let (has_weights, is_loop) = (!layer.datapath.is_empty(), layer.operation == "recurrence");
         let kernel = layer.operation.rsplit(' ').next().and_then(|last| {
             last.split('x').map(|size| size.parse::<usize>().ok()).collect_array::<2>()
         });
-        let datapaths = [Datapath::Dsp, Datapath::Dsp, Datapath::Lut];
+        let datapaths =
+            &[Datapath::Dsp, Datapath::Dsp, Datapath::Lut][if board.dsp > 0.0 { 0 } else { 2 }..];
         LayerOptions {
             outputs: has_weights.then(|| rng.random_range(1..=6)),
             inputs: (!is_loop).then(|| rng.random_range(1..=9)),
@@ -82,7 +84,8 @@ impl Drawn {
             pixels: (!is_loop).then(|| *[1, 1, 2, 3, 4].choose(rng).unwrap()),
             datapath: (has_weights || layer.operation == "mul")
                 .then(|| *datapaths.choose(rng).unwrap()),
-            memory: has_weights.then(|| *[MemoryKind::Block, MemoryKind::Lut].choose(rng).unwrap()),
+            memory: (has_weights && board.bram > 0.0)
+                .then(|| *[MemoryKind::Block, MemoryKind::Lut].choose(rng).unwrap()),
         }
     }
 }

@@ -13,6 +13,7 @@ use super::graph::{
     Reading, float_weights, is_view, pads, push, rewrite, sole_reader, with_weights,
 };
 use super::observe::Profile;
+use super::prepare::has_quantisers;
 use crate::Diagnostic;
 use crate::scalar::{self, Step};
 use crate::source::compose::along;
@@ -49,7 +50,7 @@ pub fn balance(network: &Network, profile: &Profile) -> Result<Option<Network>, 
             Some(&x) => x,
             None => {
                 let steps = changes.iter().map(|it| [Step::Add(-it.centre), Step::Mul(it.factor)]);
-                by_channel(new, node, steps, operands[0])?
+                before_concat(new, node, &steps.collect_vec(), operands[0])?
             }
         };
         changed.insert(operands[0], x);
@@ -60,7 +61,27 @@ pub fn balance(network: &Network, profile: &Profile) -> Result<Option<Network>, 
         let lost = Array2::from_shape_fn(weights.dim(), |at| weights[at] * change(at).centre);
         by_channel(new, node, lost.sum_axis(Axis(1)).iter().map(|&it| [Step::Add(it)]), sums)
     })?;
-    Ok(Some(balanced))
+    Ok(Some(balanced.tidy()))
+}
+
+/// Each part of a concatenation is changed by itself, before all get one scale.
+fn before_concat(
+    new: &mut Network,
+    layer: &Node,
+    steps: &[[Step; 2]],
+    x: NodeId,
+) -> Result<NodeId, Diagnostic> {
+    let (joint, axis) = (new[x].clone(), Reading::of(layer).axis);
+    if !matches!(joint.op, Op::Concat(along) if along == axis) {
+        return by_channel(new, layer, steps.iter().cloned(), x);
+    }
+    let mut rest = steps;
+    let parts = new.operands(x).into_iter().map(|part| {
+        let own = rest.split_off(..new[part].shape[axis]).expect("steps for every channel");
+        before_concat(new, layer, own, part)
+    });
+    let parts: Vec<_> = parts.try_collect()?;
+    push(new, &joint, joint.op.clone(), &parts)
 }
 
 /// Appends steps for each channel of what a layer reads or yields, if they change anything.
@@ -82,7 +103,7 @@ fn is_free(network: &Network, mut id: NodeId) -> bool {
     while is_view(&network[id].op) {
         match network.operands(id)[..] {
             [operand] if sole_reader(network, operand).is_some() => id = operand,
-            _ => return false,
+            _ => return matches!(network[id].op, Op::Concat(_)) && !has_quantisers(network),
         }
     }
     !matches!(network[id].op, Op::Quantise(_) | Op::Input { format: Some(_), .. })

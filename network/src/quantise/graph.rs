@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ndarray::{Array2, ArrayD, Zip};
 
-use crate::scalar::{Curve, Step};
+use crate::scalar::{self, Combine, Curve, Step};
 use crate::source::compose::{common_shape, compact};
 use crate::source::{Conv, Functions, Network, Node, NodeId, Op, Weights};
 use crate::{Diagnostic, integer};
@@ -62,6 +62,24 @@ pub fn is_steep(functions: &Functions) -> bool {
         Step::Curve(Curve::Power(power)) => power < 1.0,
         _ => matches!(step, Step::Curve(Curve::Log | Curve::Sqrt)),
     })
+}
+
+/// Whether a comparison or a rounding is among the steps.
+pub fn jumps(steps: &[Step]) -> bool {
+    steps.iter().any(|step| match step {
+        Step::Both(both) => jumps(&both.left) || jumps(&both.right),
+        _ => step.rounds(),
+    })
+}
+
+/// Whether a node yields a factor that only an epsilon keeps finite at zero, as in a normalisation.
+pub fn is_gain(network: &Network, id: NodeId) -> bool {
+    let has_pole = |steps: &Vec<Step>| {
+        scalar::evaluate(steps, 0.0).abs() > 50.0 * scalar::evaluate(steps, 1.0).abs()
+    };
+    let reader = followers(network, id).find(|&next| !is_view(&network[next].op));
+    matches!(&network[id].op, Op::Pointwise(all) if is_steep(all) && all.iter().all(has_pole))
+        && reader.is_some_and(|reader| matches!(network[reader].op, Op::Combine(Combine::Mul)))
 }
 
 pub fn float_weights(op: &Op) -> Option<&Array2<f64>> {

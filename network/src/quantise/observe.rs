@@ -1,14 +1,14 @@
 //! One pass of the samples through a network, of which a bounded record is kept.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use itertools::Itertools;
-use ndarray::{ArrayView2, Axis};
+use ndarray::{ArrayD, ArrayView2, Axis, Zip};
 use rayon::prelude::*;
 
 use super::extent::Care;
-use super::graph::{all_nodes, float_weights};
+use super::graph::{all_nodes, float_weights, is_gain};
 use super::rounding::Covariance;
 use crate::Diagnostic;
 use crate::samples::Samples;
@@ -101,10 +101,13 @@ pub fn observe(network: &Network, samples: &Samples, care: Care) -> Result<Profi
         (&path[..], [values, Picker::new(elements / rows, count, patches)])
     });
     let pickers: BTreeMap<_, _> = pickers.collect();
+    let gains: BTreeSet<_> = network.order().filter(|&id| is_gain(network, id)).collect();
     let batches = network.batches(samples).map(|(first, inputs)| {
         let (mut pickers, mut profile) = (pickers.clone(), Profile::new());
         network.evaluate_batch(&inputs, &[], &mut |event| {
             let pickers = pickers.get_mut(event.path).expect("every node has its pickers");
+            let tamed = matches!(event.path, [id] if gains.contains(id)).then(|| off_pole(&event));
+            let event = Event { result: tamed.as_ref().unwrap_or(event.result), ..event };
             profile
                 .entry(event.path.into())
                 .or_default()
@@ -127,6 +130,12 @@ pub fn observe(network: &Network, samples: &Samples, care: Care) -> Result<Profi
         .at(&node.name)),
         None => Ok(profile),
     }
+}
+
+/// At its pole a gain multiplies zeros, so that huge value need not be in range.
+fn off_pole(event: &Event) -> ArrayD<f64> {
+    let pairs = Zip::from(event.result).and(event.operand);
+    pairs.map_collect(|&gain, sum| if sum.abs() < 1e-20 { 0.0 } else { gain })
 }
 
 fn see(event: &Event, sample: usize, [values, patches]: &mut [Picker; 2], holds_out: bool) -> Seen {

@@ -167,11 +167,11 @@ fn indexing() {
     let changes = [("axis", 1.into()), ("split", [1, 3].into()), ("num_outputs", 3.into())];
     each_matters(&[2, 4], |_, x| x.op("Split", &[]).with("axis", 2).results::<2>()[1], &changes);
     let slice: Body =
-        |_, x| x.op("Slice", &[]).with("starts", [0]).with("ends", [1]).with("axes", [1]);
+        |_, x| x.op("Slice", &[]).with("starts", [0]).with("ends", [2]).with("axes", [1]);
     each_matters(
         &[3, 4],
         slice,
-        &[("starts", [1].into()), ("ends", [2].into()), ("axes", [2].into())],
+        &[("starts", [1].into()), ("ends", [3].into()), ("axes", [2].into())],
     );
     let changes = [("mode", "edge".into()), ("value", 1.0.into()), ("pads", [0, 0, 0, 1].into())];
     each_matters(&[3], |_, x| x.op("Pad", &[]).with("pads", [0, 1, 0, 0]), &changes);

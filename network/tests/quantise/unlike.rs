@@ -3,7 +3,7 @@
 use hdlgen_network::Network;
 use hdlgen_network::onnx::builder::{Model, Tensor};
 use hdlgen_network::quantise::Settings;
-use ndarray::{Array1, Array2, array};
+use ndarray::{Array1, Array2, Axis, array};
 
 use crate::{constant, dense, error, matrix, network, normal, quantised};
 
@@ -58,12 +58,24 @@ fn so_do_small_channels_of_a_padded_convolution() {
 }
 
 #[test]
+fn and_small_parts_of_a_concatenation() {
+    let source = network(&[4], |m, x| {
+        let large = dense(m, x, &(matrix(2, 4) * 1000.0)).op("Relu", &[]);
+        let joined = dense(m, x, &matrix(3, 4)).op("Concat", &[large]).with("axis", 1);
+        dense(m, joined, &(matrix(2, 5) / array![1.0, 1.0, 1.0, 1000.0, 1000.0]))
+    });
+    assert_within(0.05, &source, |seed| normal((200, 4), seed));
+}
+
+#[test]
 fn a_norm_may_have_a_pole_beside_its_samples() {
     for order in [1, 2] {
         let source = network(&[8], |m, x| {
             dense(m, x, &matrix(16, 8)).op("LpNormalization", &[]).with("p", order)
         });
-        assert_within(0.08, &source, |seed| normal((200, 8), seed));
+        let with_silence =
+            |seed| ndarray::concatenate![Axis(0), normal((200, 8), seed), Array2::zeros((1, 8))];
+        assert_within(0.08, &source, with_silence);
     }
     let source = network(&[16], |m, x| {
         x.op("LayerNormalization", &[m.floats(&[16], [1.0; 16])]).with("epsilon", 1e-12)

@@ -120,11 +120,9 @@ impl Window {
             Order { blocks: 1, replays } => {
                 format!("channels within taps; each window {}", counted(replays, "time"))
             }
+            Order { blocks, replays: 1 } => format!("taps within {blocks} blocks of channels"),
             Order { blocks, replays } => {
-                format!(
-                    "taps within {blocks} blocks of channels; each {}",
-                    counted(replays, "time")
-                )
+                format!("taps within {blocks} blocks of channels; each {replays} times")
             }
         };
         let step = [

@@ -7,7 +7,7 @@ use ndarray::arr0;
 
 use super::{Builder, Built};
 use crate::quantise::demand::{Form, Origin, Value};
-use crate::quantise::graph::{composite, followers};
+use crate::quantise::graph::{composite, followers, jumps};
 use crate::quantise::table::{self, TABLE_BITS};
 use crate::scalar::{self, Rounding, Step, Table};
 use crate::source::{NodeId, Op, Quantiser};
@@ -20,7 +20,9 @@ impl Builder<'_> {
         let (op, (last, functions)) = (&self.source[id].op, composite(self.source, id));
         let demands = self.demands.on(last);
         let is_exact = x.origin == Origin::Model && demands.iter().all(|it| it.is_lenient);
-        let wide = x.line().filter(|line| line.bits() > TABLE_BITS && !is_exact);
+        // No straight line follows a jump.
+        let is_smooth = !functions.iter().any(|steps| jumps(steps));
+        let wide = x.line().filter(|line| line.bits() > TABLE_BITS && is_smooth && !is_exact);
         let Some((line, [gain, offset])) = wide.and_then(|it| Some((it, it.one_line()?))) else {
             let is_even = matches!(op, Op::Pointwise(functions) if functions.iter().all_equal());
             let id = self.push(id, op.clone(), std::slice::from_ref(x))?;

@@ -66,7 +66,7 @@ impl Product {
         for (steps, &scale) in steps.iter_mut().zip(tensor.scales.iter().cycle()) {
             let ratio = input.scale() * f64::from(scale) / output.scale();
             // This one kernel multiplies in float64, and so rounds once.
-            match call.operator.kind == "FULLY_CONNECTED" && input.codes.min < 0 {
+            match call.operator.kind == "FULLY_CONNECTED" {
                 true => steps.extend([Step::Mul(ratio), ROUND]),
                 false => steps.push(fixed(ratio)?),
             }
