@@ -34,6 +34,8 @@ INT8_FORMS = {
         "quant_format": quant.QuantFormat.QOperator,
         "per_channel": True,
         "activation_type": quant.QuantType.QUInt8,
+        # With signed weights, onnxruntime's sums saturate on processors without VNNI.
+        "weight_type": quant.QuantType.QUInt8,
     },
 }
 
