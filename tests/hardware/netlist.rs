@@ -37,7 +37,8 @@ fn the_open_flows_netlists_pass_their_test_benches() {
         let case = &mut drawn.case;
         for options in case.options.layers.values_mut() {
             // Chains of several multipliers, and few enough of them to be quick.
-            (options.pixels, options.taps, options.memory) = (options.pixels.and(Some(1)), None, None);
+            (options.pixels, options.taps, options.memory) =
+                (options.pixels.and(Some(1)), None, None);
             options.datapath =
                 options.datapath.map(|_| if has_dsp { Datapath::Dsp } else { Datapath::Lut });
         }

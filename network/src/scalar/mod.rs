@@ -1,6 +1,7 @@
 //! Functions of one number, each with its source format's exact float64 semantics.
 
 pub mod activation;
+mod bulk;
 mod classes;
 mod curve;
 mod fixed;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+pub use bulk::evaluate_each;
 pub use classes::classes;
 pub use curve::Curve;
 pub use fixed::{FixedFactor, Table};
@@ -109,6 +111,7 @@ impl Step {
         Self::Both(Arc::new(Both { join, left, right }))
     }
 
+    #[inline(always)]
     pub fn apply(&self, x: f64) -> f64 {
         match self {
             Self::Add(term) => x + term,

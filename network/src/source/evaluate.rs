@@ -218,7 +218,17 @@ fn recur(
     result
 }
 
-fn pointwise(functions: &Functions, mut x: ArrayD<f64>) -> ArrayD<f64> {
-    x.zip_mut_with(functions, |x, steps| *x = scalar::evaluate(steps, *x));
+fn pointwise(functions: &Functions, x: ArrayD<f64>) -> ArrayD<f64> {
+    let mut x = if x.is_standard_layout() { x } else { x.as_standard_layout().into_owned() };
+    // The functions vary from their first long axis to their last.
+    let own = &x.shape()[x.ndim() - functions.ndim()..];
+    let long = functions.shape().iter().positions(|&size| size > 1).minmax().into_option();
+    let (axes, run) = long.map_or((0..0, x.len()), |(first, last)| {
+        (first..last + 1, own[last + 1..].iter().product())
+    });
+    let shape = (0..own.len()).map(|axis| if axes.contains(&axis) { own[axis] } else { 1 });
+    let each = functions.broadcast(shape.collect_vec()).expect("functions that suit the tensor");
+    let values = x.as_slice_mut().expect("a standard layout");
+    scalar::evaluate_each(&each.iter().collect_vec(), run.max(1), values);
     x
 }

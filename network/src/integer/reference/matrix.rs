@@ -30,6 +30,14 @@ impl<'g> Matrix<'g> {
             return self.multiply_rows(0, input, output);
         };
         let (rows, mut own) = (output.len() / count, Vec::new());
+        if channels == 1 {
+            // Gathering a channel's few taps would take longer than its sums.
+            for (row, (sum, weights)) in output.iter_mut().zip(self.weights.rows()).enumerate() {
+                let taps = input[row / rows..].iter().step_by(count);
+                *sum = weights.iter().zip(taps).map(|(&weight, x)| i64::from(weight) * x).sum();
+            }
+            return;
+        }
         for (group, output) in output.chunks_mut(rows).enumerate() {
             own.clear();
             own.extend(input.chunks(channels).skip(group).step_by(count).flatten());

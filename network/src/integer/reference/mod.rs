@@ -14,7 +14,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Combine, Fold, Graph, NodeId, Op, Recurrence, Reduce};
+use super::{Combine, Fold, Graph, Map, NodeId, Op, Recurrence, Reduce};
+use crate::scalar;
 use matrix::Matrix;
 
 /// A node's tensor, flattened as `rows x columns x channels`.
@@ -105,7 +106,17 @@ impl<'g> Reference<'g> {
             Op::MatVec(matvec) => each_pixel(matvec.weights.len(), &|index, out| {
                 self.matrices[&id].multiply(pixel(index), out);
             }),
-            Op::Map(map) => each_pixel(16 * source.channels, &|index, out| {
+            Op::Map(Map::Steps(steps)) => {
+                let mut output = input.clone();
+                let task = (TASK_SIZE / 2).next_multiple_of(source.channels);
+                output.par_chunks_mut(task).for_each(|codes| {
+                    let mut values = codes.iter().map(|&code| code as f64).collect_vec();
+                    scalar::evaluate_each(steps, 1, &mut values);
+                    codes.iter_mut().zip(values).for_each(|(code, value)| *code = value as i64);
+                });
+                output
+            }
+            Op::Map(map) => each_pixel(source.channels, &|index, out| {
                 for (channel, (out, &x)) in out.iter_mut().zip(pixel(index)).enumerate() {
                     *out = map.apply(channel, x);
                 }
