@@ -3,14 +3,13 @@
 use itertools::Itertools;
 use network::integer::{Graph, Reference};
 use network::quantise::{self, Bits, Pruned, Quantised, Settings, TensorError, Width};
-use network::samples::{self, Samples, Tensor};
+use network::samples::{self, Columns, Samples, Tensor};
 use network::{Diagnostic, ImportSettings, Network};
 use serde::Serialize;
 
 use crate::{Observer, Options, Outputs, Result, refuse, values};
 
-/// An RMS error past this share, on that many samples, makes the default bits give way to these.
-const UNSOUND: f64 = 0.1;
+/// If the default bits ruin an output on this many samples, they give way to those.
 const SOUNDED: usize = 64;
 const WIDER: [u32; 2] = [12, Bits::WIDEST];
 
@@ -61,6 +60,15 @@ pub fn tensors(network: &Network) -> Vec<Tensor<'_>> {
 
 impl Source {
     pub fn read(options: &Options, observer: Observer) -> Result<Self> {
+        Self::read_beside(options, None, observer)
+    }
+
+    /// `columns` are in the file of samples too, and no part of them.
+    pub fn read_beside(
+        options: &Options,
+        columns: Option<Columns>,
+        observer: Observer,
+    ) -> Result<Self> {
         let mut settings = Settings {
             bits: options.bits,
             max_error: options.max_error,
@@ -84,7 +92,10 @@ impl Source {
                 .layers
                 .extend(layers_named(&network, key)?.into_iter().map(|name| (name, bits)));
         }
-        let read = |path| samples::read(path, &tensors(&network));
+        let read = |path| match columns {
+            Some(columns) => Ok(samples::read_labelled(path, &tensors(&network), columns)?.samples),
+            None => samples::read(path, &tensors(&network)),
+        };
         let samples = options.calibrate.as_deref().map(read).transpose()?;
         Ok(Self { network, samples, settings })
     }
@@ -130,7 +141,11 @@ fn layers_named(network: &Network, key: &str) -> Result<Vec<String>> {
 
 impl Model {
     pub fn compile(options: &Options, observer: Observer) -> Result<Self> {
-        let model = Self::lowered(Source::read(options, observer)?, observer)?;
+        Self::of(Source::read(options, observer)?, options, observer)
+    }
+
+    pub fn of(source: Source, options: &Options, observer: Observer) -> Result<Self> {
+        let model = Self::lowered(source, observer)?;
         match options.max_error {
             Some(limit) => model.within(limit, observer),
             None if options.bits.is_some() || options.prune.is_some() => Ok(model),
@@ -145,43 +160,35 @@ impl Model {
 
     /// The default bits do not suit every model, and a user who chose nothing gets no wrong design.
     fn sound(mut self, observer: Observer) -> Result<Self> {
-        let Some(first) = self.unsound_output()? else {
-            return Ok(self);
-        };
-        let mut last = first.clone();
+        let Some(mut last) = self.ruined_output()? else { return Ok(self) };
+        let from_error = last.1;
         for bits in WIDER {
             self.source.settings.bits = Some(Bits::both(bits));
-            let widened = Some(Widened { from_error: first.rms, bits });
+            let widened = Some(Widened { from_error, bits });
             self = Self { widened, ..Self::lowered(self.source, observer)? };
-            match self.unsound_output()? {
+            match self.ruined_output()? {
                 Some(output) => last = output,
                 None => return Ok(self),
             }
         }
+        let (name, percent) = (last.0, 100.0 * last.1);
         let cause = format!(
-            "even at {} bits its RMS error is {:.0}% of its values",
-            Bits::WIDEST,
-            100.0 * last.rms
+            "even at {} bits it, or a channel of it, has an RMS error of {percent:.0}%: some tensor \
+             holds values of too different sizes",
+            Bits::WIDEST
         );
-        let help = "check that the samples are scaled as in training; end the model before a steep \
-                    function with --outputs; or pass --bits to accept the error";
-        Err(Diagnostic::new(cause, help).at(&last.name).into())
+        let help = "standardise the features in the model's first step, or before it, and keep results \
+                    standardised; or pass --bits to accept the error";
+        Err(Diagnostic::new(cause, help).at(&name).into())
     }
 
     /// On a few samples, if anything was quantised.
-    fn unsound_output(&self) -> Result<Option<TensorError>> {
-        let samples = self.source.samples.as_ref().filter(|_| !self.quantised.widths.is_empty());
+    fn ruined_output(&self) -> Result<Option<(String, f64)>> {
+        let Source { network, samples, .. } = &self.source;
+        let samples = samples.as_ref().filter(|_| !self.quantised.widths.is_empty());
         let Some(all) = samples else { return Ok(None) };
-        let few = samples::thinned(&quantise::affordable(&self.source.network, all), SOUNDED);
-        // Scores that all but tie change places at any width.
-        let limit =
-            |output: &TensorError| if output.holds_labels { 2.5 * UNSOUND } else { UNSOUND };
-        Ok(self.errors(&few)?.into_iter().find(|output| output.rms > limit(output)))
-    }
-
-    fn errors(&self, samples: &Samples) -> Result<Vec<TensorError>> {
-        let (source, found) = (&self.source.network, self.run(samples)?.values);
-        Ok(quantise::output_errors(source, &source.evaluate_all(samples), &found))
+        let few = samples::thinned(&quantise::affordable(network, all), SOUNDED);
+        Ok(quantise::ruined(network, &network.evaluate_all(&few), &self.run(&few)?.values))
     }
 
     fn within(mut self, limit: f64, observer: Observer) -> Result<Self> {
@@ -217,7 +224,8 @@ impl Model {
             observer("measuring the error".into());
             let some = quantise::affordable(source, all);
             samples = some[0].nrows();
-            outputs = self.errors(&some)?;
+            let found = self.run(&some)?.values;
+            outputs = quantise::output_errors(source, &source.evaluate_all(&some), &found);
         }
         let bound = Some(lowering::error_bound(network)).filter(|&bound| bound > 0.0);
         Ok(Fidelity {

@@ -130,3 +130,16 @@ fn a_lone_score_is_a_probability_a_logit_or_a_question() {
         }
     }
 }
+
+#[test]
+fn times_are_left_out_and_no_other_column_stands_in_for_a_feature() {
+    let project = classifier();
+    let command = "eval --calibrate saved.csv --input saved.csv --labels outcome";
+    project.write(
+        "saved.csv",
+        "time,a,b,c,outcome\n2024-01-01 10:00,True,0.5,0,0\n2024-01-02 10:00,False,0.2,0.7,2\n",
+    );
+    assert_eq!(project.json(command, 0)["models"][1]["accuracy"], 1.0);
+    project.write("saved.csv", "id,b,c,outcome\n1,0.5,0,0\n2,0.2,0.7,2\n");
+    assert!(project.fails(command).contains("3 values only with the column \"id\""));
+}

@@ -214,3 +214,15 @@ fn samples_of_another_scale_are_pointed_out() {
     assert_eq!(project.json("run --input raw.csv", 0)["saturated"], json!(["x"]));
     assert_eq!(project.json("run --input new.csv", 0)["saturated"], json!([]));
 }
+
+#[test]
+fn a_large_channel_does_not_hide_the_ruin_of_a_small_one() {
+    let (project, model) = (swamped_project(1.0), Model::new());
+    let raw = model.input("x", &[2]).op("Tanh", &[]).op("Mul", &[model.floats(&[2], [3e3, 2.0])]);
+    raw.op("Abs", &[]).output("y");
+    project.write("model.onnx", model.to_bytes());
+    project.succeeds("emit");
+    project.write("one.csv", "0.3,0.3");
+    let small = project.json("run design --input one.csv", 0)["outputs"]["y"][0][1].as_f64();
+    assert!((small.unwrap() - 2.0 * 0.3_f64.tanh()).abs() < 0.2, "{small:?}");
+}

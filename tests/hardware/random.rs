@@ -59,7 +59,11 @@ impl Drawn {
         self.case.options.layers = drawn.collect::<BTreeMap<_, _>>();
         while let Err(refusal) = self.plan(slowest) {
             let is_named = |name: &&String| refusal.help.contains(&format!("[layers.{name}]"));
-            let name = layers.iter().map(|layer| &layer.name).find(is_named);
+            // Options that outgrow the board are no one layer's fault.
+            let is_set =
+                |name: &&String| self.case.options.layers[*name] != LayerOptions::default();
+            let names = || layers.iter().map(|layer| &layer.name);
+            let name = names().find(is_named).or_else(|| names().find(is_set));
             let options = name.and_then(|name| self.case.options.layers.get_mut(name));
             let options = options.filter(|options| **options != LayerOptions::default());
             relax(options.unwrap_or_else(|| panic!("{refusal}\n{}", self.case.graph)), &refusal);

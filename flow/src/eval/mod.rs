@@ -14,7 +14,7 @@ use serde::Serialize;
 pub use scores::{ClassScores, Scores, Scoresheet};
 use task::Task;
 
-use crate::model::{self, Model};
+use crate::model::{self, Model, Source};
 use crate::{
     Observer, Options, Result, SimOptions, Simulator, Stimulus, emit_graph, refuse, simulate,
 };
@@ -73,10 +73,11 @@ pub fn evaluate(
     let board = project.board.clone().or(Some(DEFAULT_BOARD.into()));
     let project = &Options { board, ..project.clone() };
     project.target()?;
-    let model = Model::compile(project, observer)?;
-    let source = &model.source.network;
     let columns =
         Columns { labels: options.labels.as_deref(), groups: options.group_by.as_deref() };
+    let shared = (project.calibrate.as_ref() == Some(&options.input)).then_some(columns);
+    let model = Model::of(Source::read_beside(project, shared, observer)?, project, observer)?;
+    let source = &model.source.network;
     let Labelled { samples, labels, groups } =
         samples::read_labelled(&options.input, &model::tensors(source), columns)?;
 

@@ -4,7 +4,7 @@ use network::integer::{Map, Range};
 use network::scalar::{self, Step};
 use primitives::Format;
 
-/// Lines between entries are checked on every input, so their number is limited.
+/// Among other steps, a table's lines are checked on every input, so their number is limited.
 const MOST_INTERPOLATED: u64 = 1 << 22;
 
 #[derive(Clone, Copy, Debug)]
@@ -36,15 +36,18 @@ impl Spacing {
         let spacing = Self { shift, phase, ..Self::EVERY };
         let at = |x: i64| scalar::evaluate(steps, x as f64) as i64;
         let mut rise = Format::unsigned(1);
+        let only_moves = |step: &&Step| matches!(step, Step::Add(by) if by.fract() == 0.0);
+        let is_bare = steps.iter().filter(only_moves).count() + 1 == steps.len();
         let is_straight = |segment: i64| {
             let ([value, climb], start) = (spacing.entry(at, segment), spacing.start(segment));
             rise = rise.including(climb);
             let on_line =
                 |x: i64| value + ((climb * i128::from(x - start) + (1 << shift >> 1)) >> shift);
             let end = spacing.start(segment + 1).min(inputs.max + 1);
-            (start.max(inputs.min)..end).all(|x| on_line(x) == at(x).into())
+            is_bare || (start.max(inputs.min)..end).all(|x| on_line(x) == at(x).into())
         };
-        let holds = inputs.span() < MOST_INTERPOLATED && spacing.segments(inputs).all(is_straight);
+        let work = if is_bare { inputs.span() >> shift } else { inputs.span() };
+        let holds = work < MOST_INTERPOLATED && spacing.segments(inputs).all(is_straight);
         holds.then_some(Self { rise, ..spacing })
     }
 

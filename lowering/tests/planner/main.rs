@@ -47,6 +47,17 @@ fn with_conv(mut request: Request, options: LayerOptions) -> Request {
 }
 
 #[test]
+fn a_softmax_of_any_size_takes_little_memory() {
+    for classes in [15, 16, 17, 100, 1000] {
+        let model = Model::new();
+        model.input("x", &[classes]).quant(Quant::signed(8, 0.1)).op("Softmax", &[]).output("y");
+        let graph = lower(&network::onnx::import(&model.to_bytes()).unwrap()).unwrap();
+        let used = summary(&graph, &request(Goal::Balanced)).estimate.resources;
+        assert!(used.bram <= 8.0 && used.lut < 2000.0, "{classes}: {used:?}");
+    }
+}
+
+#[test]
 fn a_looser_goal_takes_fewer_multipliers() {
     let graph = network(16);
     let request = |cycles| {

@@ -10,7 +10,8 @@ use ndarray::{Array2, Axis};
 
 use super::extent::Extent;
 use super::graph::{
-    Reading, float_weights, is_view, pads, push, rewrite, sole_reader, with_weights,
+    Reading, by_index, channel_axes, float_weights, is_view, pads, push, rewrite, sole_reader,
+    with_weights,
 };
 use super::observe::Profile;
 use super::prepare::has_quantisers;
@@ -62,6 +63,17 @@ pub fn balance(network: &Network, profile: &Profile) -> Result<Option<Network>, 
         by_channel(new, node, lost.sum_axis(Axis(1)).iter().map(|&it| [Step::Add(it)]), sums)
     })?;
     Ok(Some(balanced.tidy()))
+}
+
+/// The bits between the range of an input's samples and that of its finest channel, if they are many.
+pub fn spread(samples: &Array2<f64>, shape: &[usize]) -> Option<u32> {
+    let all = Extent::enclosing(samples.iter().copied().chain([0.0]));
+    let spans = channel_axes(shape).flat_map(|axis| {
+        let channels = by_index(samples, shape, axis);
+        channels.map(|values| Extent::enclosing(values.copied()).span())
+    });
+    let finest = spans.filter(|&span| span > 0.0).reduce(f64::min)?;
+    (all.span() > 4.0 * WORTHWHILE * finest).then(|| (all.span() / finest).log2().ceil() as u32)
 }
 
 /// Each part of a concatenation is changed by itself, before all get one scale.

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use itertools::{Itertools, izip};
-use ndarray::{ArrayD, ArrayViewD};
+use ndarray::{Array2, ArrayD, ArrayViewD};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::graph::{all_nodes, is_curved, is_view, macs};
+use super::graph::{all_nodes, by_index, channel_axes, is_curved, is_view, macs};
 use crate::integer::Fold;
 use crate::samples::{self, Samples};
 use crate::source::{Network, NodeId, Op, Quantiser};
@@ -15,6 +15,12 @@ use crate::source::{Network, NodeId, Op, Quantiser};
 /// Measuring takes at most about this many multiply-accumulates, and at least that many samples.
 const MEASURED_MACS: usize = 1 << 31;
 const MEASURED_SAMPLES: std::ops::RangeInclusive<usize> = 8..=2000;
+
+/// The RMS error that ruins an output; and one channel of it, or labels, which change on a near tie.
+const RUINOUS: f64 = 0.1;
+const RUINOUS_IN_PART: f64 = 0.25;
+/// A channel is judged by itself if it is this many times smaller than another.
+const SWAMPED: f64 = 32.0;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TensorError {
@@ -94,6 +100,39 @@ pub fn affordable(network: &Network, samples: &Samples) -> Samples {
 pub fn output_errors(source: &Network, expected: &Samples, found: &Samples) -> Vec<TensorError> {
     let outputs = izip!(source.outputs(), expected, found);
     outputs.map(|(id, a, b)| Tally::of(a.iter().zip(b)).error(source, id)).collect()
+}
+
+/// The first output whose results are of no use, with its RMS error or that of its worst channel.
+pub fn ruined(source: &Network, expected: &Samples, found: &Samples) -> Option<(String, f64)> {
+    izip!(source.outputs(), expected, found).find_map(|(id, expected, found)| {
+        let whole = Tally::of(expected.iter().zip(found)).error(source, id);
+        let (error, limit) = match whole.holds_labels {
+            false if whole.rms <= RUINOUS => {
+                (swamped(&source[id].shape, expected, found), RUINOUS_IN_PART)
+            }
+            false => (whole.rms, RUINOUS),
+            true => (whole.rms, RUINOUS_IN_PART),
+        };
+        (error > limit).then_some((whole.name, error))
+    })
+}
+
+/// The largest RMS error of a channel that is far smaller than another, as when each has its own
+/// unit. Among many channels, or among probabilities, a small one is merely of little weight.
+fn swamped(shape: &[usize], expected: &Array2<f64>, found: &Array2<f64>) -> f64 {
+    let has_units = expected.iter().any(|value| value.abs() > 1.0);
+    let errors = channel_axes(shape).filter(|_| has_units).flat_map(|axis| {
+        let channels = by_index(expected, shape, axis).zip(by_index(found, shape, axis));
+        let tallies = channels.map(|(a, b)| Tally::of(a.zip(b))).collect_vec();
+        let most = tallies.iter().map(|it| it.energy).fold(0.0, f64::max);
+        // One that is nearly always zero is a rectifier's.
+        let is_small = move |it: &Tally| {
+            it.energy * SWAMPED.powi(2) < most
+                && it.peak.powi(2) < 16.0 * it.energy / it.count as f64
+        };
+        tallies.into_iter().filter(is_small).map(|it| (it.noise / it.energy).sqrt())
+    });
+    errors.fold(0.0, f64::max)
 }
 
 /// Such a quantiser clips where the curve is flat, which is no error.

@@ -136,6 +136,24 @@ pub fn per_channel<T: Clone>(array: &ArrayD<T>, shape: &[usize], axis: usize) ->
     Some(array.broadcast(lane)?.iter().cloned().collect())
 }
 
+/// The axes of a port that may hold a few channels, each in its own unit.
+pub fn channel_axes(shape: &[usize]) -> impl Iterator<Item = usize> {
+    const FEW: usize = 64;
+    let axes = [1, shape.len().saturating_sub(1)].into_iter().dedup();
+    axes.filter(|&axis| shape.get(axis).is_some_and(|size| (2..=FEW).contains(size)))
+}
+
+/// For each index of an axis, its values in all samples, which are one a row.
+pub fn by_index<'s>(
+    samples: &'s Array2<f64>,
+    shape: &[usize],
+    axis: usize,
+) -> impl Iterator<Item = impl Iterator<Item = &'s f64> + use<'s>> + use<'s> {
+    let (size, inner) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
+    let runs = samples.axis_chunks_iter(ndarray::Axis(1), inner);
+    (0..size).map(move |index| runs.clone().skip(index).step_by(size).flatten())
+}
+
 /// Joins the entries that meet when both arrays are broadcast.
 pub fn zip<A, B, C>(a: &ArrayD<A>, b: &ArrayD<B>, join: impl Fn(&A, &B) -> C) -> ArrayD<C> {
     let shape = common_shape(&[a.shape(), b.shape()]).expect("arrays that suit one tensor");

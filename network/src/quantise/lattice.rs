@@ -7,6 +7,7 @@ use ndarray::Array2;
 
 use super::Bits;
 use super::extent::Extent;
+use super::graph::by_index;
 use super::grid::saturate;
 use crate::Format;
 use crate::integer::Range;
@@ -52,13 +53,7 @@ impl Lattice {
         }
         let axes = [1, rank.saturating_sub(1)].into_iter().filter(|_| rank > 2);
         axes.filter(|&axis| (2..=MOST_CHANNELS).contains(&shape[axis])).find_map(|axis| {
-            let inner: usize = shape[axis + 1..].iter().product();
-            let ladders = (0..shape[axis]).map(|channel| {
-                let values = samples.iter().enumerate();
-                Ladder::find(
-                    values.filter(|(n, _)| n / inner % shape[axis] == channel).map(|it| it.1),
-                )
-            });
+            let ladders = by_index(samples, shape, axis).map(Ladder::find);
             Some(Self { axis, rank, ladders: ladders.collect::<Option<_>>()? })
         })
     }

@@ -26,7 +26,7 @@ use itertools::{Itertools, izip};
 use serde::Serialize;
 
 pub use bits::Bits;
-pub use error::{TensorError, affordable, layer_errors, output_errors, places};
+pub use error::{TensorError, affordable, layer_errors, output_errors, places, ruined};
 pub use prune::Pruned;
 
 use crate::samples::{self, Samples};
@@ -164,7 +164,10 @@ fn calibrate(
     let inputs = izip!(network.inputs(), samples);
     let lattices = inputs.filter_map(|(id, x)| Some((id, Lattice::find(x, &network[id].shape)?)));
     let lattices = lattices.collect();
-    Ok((network, Calibration { profile, lattices, care }))
+    let inputs = izip!(network.inputs(), samples);
+    let spreads = inputs.filter_map(|(id, x)| Some((id, balance::spread(x, &network[id].shape)?)));
+    let spreads = spreads.collect();
+    Ok((network, Calibration { profile, lattices, spreads, care }))
 }
 
 /// Such samples are a placeholder, and would give a design that is wrong for any real input.

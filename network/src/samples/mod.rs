@@ -1,5 +1,6 @@
 //! Files of samples: NumPy's .npy and .npz, and CSV.
 
+mod cells;
 mod labels;
 mod numpy;
 mod table;

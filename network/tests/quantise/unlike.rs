@@ -5,7 +5,7 @@ use hdlgen_network::onnx::builder::{Model, Tensor};
 use hdlgen_network::quantise::Settings;
 use ndarray::{Array1, Array2, Axis, array};
 
-use crate::{constant, dense, error, matrix, network, normal, quantised};
+use crate::{constant, dense, error, matrix, network, normal, peak, quantised, results};
 
 fn sizes() -> Array1<f64> {
     array![5000.0, 1.0, 0.01, 30.0]
@@ -65,6 +65,26 @@ fn and_small_parts_of_a_concatenation() {
         dense(m, joined, &(matrix(2, 5) / array![1.0, 1.0, 1.0, 1000.0, 1000.0]))
     });
     assert_within(0.05, &source, |seed| normal((200, 4), seed));
+}
+
+#[test]
+fn each_result_of_a_last_layer_may_have_its_own_unit() {
+    let source = crate::linear(&(matrix(4, 6) * sizes().insert_axis(Axis(1))));
+    let made = quantised(&source, &normal((200, 6), 1), &Settings::default()).network;
+    let fresh = normal((200, 6), 2);
+    let errors = (results(&made, &fresh) - results(&source, &fresh)) / sizes();
+    assert!(peak(&errors) < 0.15, "{}", peak(&errors));
+}
+
+#[test]
+fn features_may_be_parted_before_they_are_normalised() {
+    let source = network(&[4], |m, x| {
+        let part = x.op("Slice", &[1, 4, 1].map(|bound| m.ints(&[bound])));
+        let [means, sizes] =
+            [means(), sizes()].map(|all| row(m, all.iter().skip(1).copied().collect()));
+        dense(m, part.op("Sub", &[means]).op("Div", &[sizes]), &matrix(2, 3))
+    });
+    assert_within(0.08, &source, |seed| normal((200, 4), seed) * sizes() + means());
 }
 
 #[test]

@@ -68,3 +68,12 @@ fn the_label_selector_ranks_equal_scores_by_their_place() {
     let results = Case::of(network).check_frames(&[vec![vec![0.0; 3]], frames(8, 3, 4)].concat());
     assert_eq!(results.row(0).to_vec(), [0.0, 1.0, 2.0]);
 }
+
+#[test]
+fn a_softmax_of_many_values_equals_its_reference() {
+    let model = Model::new();
+    integers(&model, &[35], 8).op("Mul", &[model.scalar(0.02)]).op("Softmax", &[]).output("y");
+    let mut case = Case::new(&model);
+    case.tolerance = 1e-3;
+    case.check_frames(&frames(6, 35, 8));
+}

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::join::on_grid;
 use super::{Builder, Built, derived};
 use crate::quantise::Width;
-use crate::quantise::demand::{Demand, Form, Origin, Value};
+use crate::quantise::demand::{Demand, Form, Origin, Role, Value};
 use crate::quantise::extent::{Extent, WIDE_BITS};
 use crate::quantise::graph::{
     Reading, followers, is_plain, is_view, per_channel, straight, with_weights,
@@ -30,6 +30,8 @@ struct Aim {
     lines: Vec<[f64; 2]>,
     /// The quantiser's scale.
     scale: f64,
+    /// Whether the sums only leave, through a port that can give each row its own scale.
+    is_last: bool,
 }
 
 impl Builder<'_> {
@@ -108,7 +110,7 @@ impl Builder<'_> {
             finest_scale(&row.collect_vec(), bits, most)
         });
         let aim = self.aim(id)?;
-        let (scales, unit) = aim.scales(&finest.collect::<Vec<_>>(), gain, bits);
+        let (scales, units) = aim.scales(&finest.collect::<Vec<_>>(), gain, bits);
         let rounded = scales.par_iter().enumerate().map(|(row, scale)| {
             let (values, group) = (weights.row(row).to_vec(), row / (rows / reading.groups));
             let steps = (0..columns).map(|column| scale / input((row, column))[0]).collect_vec();
@@ -132,7 +134,7 @@ impl Builder<'_> {
             self.multiply(id, with_weights(&node.op, Weights::Quantised { codes, scales }), &x)?;
         let sums = Value { origin: Origin::Added, ..sums };
         // With every bias a multiple of the unit, channels can be compared as whole numbers.
-        let bias = izip!(lost, &aim.lines).map(|(lost, &[factor, term])| {
+        let bias = izip!(lost, &aim.lines, units).map(|(lost, &[factor, term], unit)| {
             let bias = (((factor * lost + term) / unit).round() * unit - term) / factor;
             scalar::effective([Step::Add(if bias.is_finite() { bias } else { lost })])
         });
@@ -184,14 +186,18 @@ impl Builder<'_> {
             last = next;
         }
         let scale = if is_quantised(last) { self.grid(self.demands.on(last))?.scale } else { 1.0 };
-        Ok(Aim { lines, scale })
+        let demands = self.demands.on(last);
+        let is_last = self.outer.is_empty()
+            && is_straight
+            && demands.iter().all(|it| it.role == Role::Output && it.tensor == last);
+        Ok(Aim { lines, scale, is_last })
     }
 }
 
 impl Aim {
-    /// The rows' scales, and a unit that is the quantiser's scale over a power of two. Each row's
+    /// Each row's scale, and a unit that is the quantiser's scale over a power of two. Each row's
     /// sums arrive in a small multiple of that; with wide weights, which can spare it, in just one.
-    fn scales(&self, finest: &[f64], gain: f64, bits: u32) -> (Vec<f64>, f64) {
+    fn scales(&self, finest: &[f64], gain: f64, bits: u32) -> (Vec<f64>, Vec<f64>) {
         let factors = || self.lines.iter().map(|[factor, _]| gain * factor.abs());
         let gains = izip!(finest, factors()).map(|(scale, factor)| scale * factor).collect_vec();
         let live = gains.iter().copied().filter(|it| it.is_normal()).sorted_by(f64::total_cmp);
@@ -201,10 +207,13 @@ impl Aim {
         let least = if bits < WIDE_BITS { median.max(most / multiples) / multiples } else { most };
         let unit = power_above(least / self.scale) * self.scale;
         let scales = izip!(&gains, factors()).map(|(gain, factor)| {
-            let scale = (gain / unit).ceil().max(1.0) * unit / factor;
-            if scale.is_normal() { scale } else { 1.0 }
+            let is_swamped = self.is_last && gain.is_normal() && *gain < unit / MOST_SPREAD;
+            let multiple =
+                if is_swamped { power_above(gain / unit) } else { (gain / unit).ceil().max(1.0) };
+            let scale = multiple * unit / factor;
+            (if scale.is_normal() { scale } else { 1.0 }, multiple.min(1.0) * unit)
         });
-        (scales.collect(), unit)
+        scales.unzip()
     }
 }
 

@@ -34,6 +34,8 @@ pub struct Calibration {
     pub profile: Profile,
     /// By input.
     pub lattices: BTreeMap<NodeId, Lattice>,
+    /// By input, if its features are unlike: the bits between its range and its finest feature's.
+    pub spreads: BTreeMap<NodeId, u32>,
     pub care: Care,
 }
 

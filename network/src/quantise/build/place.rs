@@ -14,6 +14,7 @@ use crate::source::{NodeId, Op};
 
 /// From this width, the codes that a layer reads are good enough for other readers too.
 const SHARED_BITS: u32 = 8;
+const WIDEST_INPUT: u32 = 30;
 /// A term's codes reach at least this share of its sum, which bounds the shift between terms.
 const LEAST_SHARE: f64 = 1.0 / 64.0;
 
@@ -57,8 +58,18 @@ impl Builder<'_> {
         if is_hosts {
             return Ok(x);
         }
-        let grid = self.grid_of_width(self.demands.on(id), self.input_bits(id))?;
-        self.push_quantiser(id, grid.quantiser(matches!(self.source[id].op, Op::Input { .. })), &x)
+        // Unlike features that no layer has levelled keep their detail until the model does so.
+        let is_read_by_layer = |it: &Demand| self.source[it.reader].op.weights().is_some();
+        let spread = self
+            .calibration
+            .spreads
+            .get(&id)
+            .filter(|_| !self.demands.on(id).iter().any(is_read_by_layer));
+        let bits = (self.input_bits(id) + spread.unwrap_or(&0)).min(WIDEST_INPUT);
+        let grid = self.grid_of_width(self.demands.on(id), bits)?;
+        let is_input = matches!(self.source[id].op, Op::Input { .. });
+        let value = self.push_quantiser(id, grid.quantiser(is_input), &x)?;
+        Ok(Value { origin: spread.map_or(value.origin, |_| Origin::Samples), ..value })
     }
 
     fn input_bits(&self, id: NodeId) -> u32 {
