@@ -52,8 +52,8 @@ pub fn encode(graph: &Graph, samples: &Samples) -> Result<Vec<Frame>> {
 /// in training. An input of a few codes is a comparison, and is meant to.
 pub fn saturated(graph: &Graph, samples: &Samples) -> Vec<String> {
     let inputs = graph.input_ports().into_iter().zip(samples).filter(|((port, range), rows)| {
-        let outside: usize = rows.rows().into_iter().map(|x| port.far_outside(x, *range)).sum();
-        range.width() > 2 && outside as f64 > SATURATED * rows.len() as f64
+        let outside = rows.rows().into_iter().map(|x| port.far_outside(x, *range));
+        range.width() > 2 && outside.sum::<usize>() as f64 > SATURATED * rows.len() as f64
     });
     inputs.map(|((port, _), _)| port.name.clone()).collect()
 }

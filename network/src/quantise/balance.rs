@@ -22,8 +22,8 @@ use crate::source::{Conv, Network, Node, NodeId, Op, Weights};
 
 /// Channels are balanced only if one gains at least this many times finer codes.
 const WORTHWHILE: f64 = 8.0;
-/// A channel is centred if it lies this many of its spans from zero.
-const REMOTE: f64 = 2.0;
+/// A channel is centred if it reaches this many of its spans from zero.
+const REMOTE: f64 = 3.0;
 
 /// A channel becomes `(x - centre) * factor`.
 #[derive(Clone, Copy)]
@@ -150,7 +150,7 @@ fn levelled(seen: &[Extent], heaviest: &[f64]) -> Option<Vec<Change>> {
     let greatest = |sizes: &mut dyn Iterator<Item = f64>| sizes.fold(0.0, f64::max);
     let widest = greatest(&mut seen.iter().map(|it| it.span()));
     let all = seen.iter().copied().reduce(Extent::union)?;
-    let is_remote = |it: &Extent| it.magnitude() > (REMOTE + 1.0) * it.span();
+    let is_remote = |it: &Extent| it.magnitude() > REMOTE * it.span();
     let centred = seen.iter().map(|it| match is_remote(it) {
         true => (it.low.midpoint(it.high), it.span() / 2.0),
         false => (0.0, it.magnitude()),

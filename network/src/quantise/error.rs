@@ -104,8 +104,8 @@ pub fn output_errors(source: &Network, expected: &Samples, found: &Samples) -> V
 
 /// The first output whose results are of no use, with its RMS error or that of its worst channel.
 pub fn ruined(source: &Network, expected: &Samples, found: &Samples) -> Option<(String, f64)> {
-    izip!(source.outputs(), expected, found).find_map(|(id, expected, found)| {
-        let whole = Tally::of(expected.iter().zip(found)).error(source, id);
+    let errors = output_errors(source, expected, found);
+    izip!(source.outputs(), errors, expected, found).find_map(|(id, whole, expected, found)| {
         let (error, limit) = match whole.holds_labels {
             false if whole.rms <= RUINOUS => {
                 (swamped(&source[id].shape, expected, found), RUINOUS_IN_PART)

@@ -161,12 +161,14 @@ fn calibrate(
         network = balanced;
         profile = observe::observe(&network, samples, care)?;
     }
-    let inputs = izip!(network.inputs(), samples);
-    let lattices = inputs.filter_map(|(id, x)| Some((id, Lattice::find(x, &network[id].shape)?)));
-    let lattices = lattices.collect();
-    let inputs = izip!(network.inputs(), samples);
-    let spreads = inputs.filter_map(|(id, x)| Some((id, balance::spread(x, &network[id].shape)?)));
-    let spreads = spreads.collect();
+    let (mut lattices, mut spreads) = (BTreeMap::new(), BTreeMap::new());
+    for (id, x) in izip!(network.inputs(), samples) {
+        // A grid is kept as it is, so it needs no more bits.
+        match Lattice::find(x, &network[id].shape) {
+            Some(lattice) => lattices.extend([(id, lattice)]),
+            None => spreads.extend(balance::spread(x, &network[id].shape).map(|bits| (id, bits))),
+        }
+    }
     Ok((network, Calibration { profile, lattices, spreads, care }))
 }
 
